@@ -1,0 +1,1 @@
+"""Users' forms of data, graphs and constraints, turned into clean arrays."""

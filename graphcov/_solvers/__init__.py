@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the solvers know nothing of labels or plots."""
