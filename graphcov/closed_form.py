@@ -1,0 +1,288 @@
+"""Li's closed forms for the maximum likelihood precision with prescribed entries.
+
+Each function takes a positive definite sample covariance S, real or complex, or a stack of them
+with shape (..., p, p), and returns the fitted precision with the same shape. Variables are named
+by position. All four theorems are cases of `reduction`.
+"""
+
+import operator
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, outer
+from graphcov.errors import InfeasibleError, NoEstimateError
+
+__all__ = [
+    "one_pair",
+    "one_zero",
+    "pair_multiplier",
+    "principal_block",
+    "reduction",
+    "two_by_two_block",
+]
+
+
+def one_zero(S: ArrayLike, i: int, j: int) -> Array:
+    """The fitted precision under K_ij = 0 (Li, Theorem 3.1; chapter "One pair of entries").
+
+    Its inverse is S with T_ij subtracted at (i, j) and T_ji at (j, i), where T is the sample
+    covariance of variables i and j given the others.
+
+    Parameters
+    ----------
+    S : array, shape (..., p, p)
+        The sample covariance.
+    i, j : int
+        Two different positions.
+
+    Examples
+    --------
+    >>> K = one_zero([[2, 1, 1], [1, 2, 1], [1, 1, 2]], 0, 2)
+    >>> np.linalg.inv(K).round(6)
+    array([[2. , 1. , 0.5],
+           [1. , 2. , 1. ],
+           [0.5, 1. , 2. ]])
+    """
+    return one_pair(S, i, j, 0.0)
+
+
+def one_pair(S: ArrayLike, i: int, j: int, value: ArrayLike) -> Array:
+    """The fitted precision under K_ij = v (Li, Theorem 3.2; chapter "One pair of entries").
+
+    With T the sample covariance of variables i and j given the others, K_ii = g/T_ii and
+    K_jj = g/T_jj, where g = (1 + √(1 + 4|v|² T_ii T_jj))/2. `reduction` gives the rest.
+
+    Parameters
+    ----------
+    S : array, shape (..., p, p)
+        The sample covariance.
+    i, j : int
+        Two different positions.
+    value : number or array, shape (...)
+        The prescribed K_ij. K_ji is its conjugate.
+
+    Examples
+    --------
+    >>> one_pair(np.eye(2), 0, 1, 2 / 3).round(4)
+    array([[1.3333, 0.6667],
+           [0.6667, 1.3333]])
+    """
+    entry = _read_numbers(value, "value")
+    return reduction(S, [i, j], lambda T: _fit_pair(T, entry))
+
+
+def pair_multiplier(S: ArrayLike, i: int, j: int, value: ArrayLike, n: float) -> Array:
+    """The multiplier λ of Li's Theorems 3.1 and 3.2 (chapter "One pair of entries").
+
+    The fitted covariance is S with 2λ/n added at (i, j) and its conjugate at (j, i). In the
+    letters of `one_pair`, λ = −(n/2)(T_ij + v T_ii T_jj / g). This is the one root of Li's
+    quadratic that gives a positive definite matrix, in a form that holds at v = 0 too.
+
+    Parameters
+    ----------
+    S, i, j, value
+        As in `one_pair`.
+    n : float
+        The number of observations.
+
+    Examples
+    --------
+    >>> float(pair_multiplier([[2, 1, 1], [1, 2, 1], [1, 1, 2]], 0, 2, 0, n=20).round(6))
+    -5.0
+    """
+    if not 0 < n < np.inf:
+        raise ValueError(f"n must be a positive number, not {n!r}.")
+    entry = _read_numbers(value, "value")
+    covariance = _read_hermitian(S, "S")
+    T, _, _ = _regress(covariance, *_split([i, j], covariance.shape[-1]))
+    fitted = _fit_pair(T, entry)
+    return -n / 2 * (T[..., 0, 1] + entry * T[..., 1, 1].real / fitted[..., 0, 0].real)
+
+
+def two_by_two_block(S: ArrayLike, i: int, j: int, C: ArrayLike) -> Array:
+    """The fitted precision with a 2 × 2 block C (Li, Theorem 3.3; chapter "A principal block").
+
+    This is `principal_block` on the positions i and j.
+
+    Parameters
+    ----------
+    S : array, shape (..., p, p)
+        The sample covariance.
+    i, j : int
+        Two different positions.
+    C : array, shape (..., 2, 2)
+        The prescribed [[K_ii, K_ij], [K_ji, K_jj]].
+
+    Examples
+    --------
+    >>> two_by_two_block(np.eye(3), 0, 2, [[2, 1], [1, 3]])
+    array([[2., 0., 1.],
+           [0., 1., 0.],
+           [1., 0., 3.]])
+    """
+    return principal_block(S, [i, j], C)
+
+
+def principal_block(S: ArrayLike, indices: Iterable[int], C: ArrayLike) -> Array:
+    """The fitted precision under K_II = C (Li, Theorem 3.4; chapter "A principal block").
+
+    Its inverse is S with C⁻¹ − A⁻¹ added on I × I, where A = (S⁻¹)_II.
+
+    Parameters
+    ----------
+    S : array, shape (..., p, p)
+        The sample covariance.
+    indices : sequence of int
+        The k positions I, in the order of C's rows.
+    C : array, shape (..., k, k)
+        The prescribed block.
+
+    Raises
+    ------
+    InfeasibleError
+        If C is not positive definite.
+    NoEstimateError
+        If S is not positive definite.
+
+    Examples
+    --------
+    >>> principal_block([[2, 1], [1, 2]], [0], [[4]]).round(6)
+    array([[ 4. , -2. ],
+           [-2. ,  1.5]])
+    """
+    block = _read_hermitian(C, "C")
+    return reduction(S, indices, lambda T: block)
+
+
+def reduction(S: ArrayLike, indices: Iterable[int], solve: Callable[[Array], ArrayLike]) -> Array:
+    """The fitted precision under any constraints inside I × I (chapter "A principal block").
+
+    Regress the variables I on the others, J, with coefficients B = S_IJ S_JJ⁻¹ and residual
+    covariance T = S_II − B S_JI. If C is the constrained fit to T, then K_II = C,
+    K_IJ = −C B and K_JJ = S_JJ⁻¹ + Bᴴ C B.
+
+    Parameters
+    ----------
+    S : array, shape (..., p, p)
+        The sample covariance.
+    indices : sequence of int
+        The k positions I.
+    solve : callable
+        Maps T, with shape (..., k, k) and rows in the order of `indices`, to C.
+
+    Raises
+    ------
+    InfeasibleError
+        If C is not positive definite.
+    NoEstimateError
+        If S is not positive definite.
+
+    Examples
+    --------
+    Make the block on the first two variables a multiple of the identity:
+
+    >>> S = [[2, 1, 1], [1, 3, 1], [1, 1, 2]]
+    >>> reduction(S, [0, 1], lambda T: np.eye(2) * 2 / np.trace(T)).round(6)
+    array([[ 0.5 ,  0.  , -0.25],
+           [ 0.  ,  0.5 , -0.25],
+           [-0.25, -0.25,  0.75]])
+    """
+    covariance = _read_hermitian(S, "S")
+    inside, outside = _split(indices, covariance.shape[-1])
+    T, slopes, marginal_precision = _regress(covariance, inside, outside)
+    C = _read_block(solve(T), inside)
+
+    cross = -C @ slopes
+    K = np.empty((*cross.shape[:-2], *covariance.shape[-2:]), dtype=cross.dtype)
+    K[..., inside[:, None], inside] = C
+    K[..., inside[:, None], outside] = cross
+    K[..., outside[:, None], inside] = adjoint(cross)
+    K[..., outside[:, None], outside] = hermitian_part(marginal_precision - adjoint(slopes) @ cross)
+    return K
+
+
+def _fit_pair(T: Array, value: Array) -> Array:
+    """The 2 × 2 precision with this off-diagonal value whose inverse has T's diagonal."""
+    variances = diagonal(T)
+    growth = 0.5 + np.hypot(0.5, np.abs(value) * np.sqrt(variances).prod(axis=-1))
+    C = np.empty((*growth.shape, 2, 2), dtype=value.dtype)
+    C[..., [0, 1], [0, 1]] = growth[..., None] / variances
+    C[..., 0, 1], C[..., 1, 0] = value, value.conj()
+    return C
+
+
+def _regress(S: Array, inside: Array, outside: Array) -> tuple[Array, Array, Array]:
+    """T, B and S_JJ⁻¹ of `reduction`, from one Cholesky factor with J ordered first."""
+    order, split = np.concatenate([outside, inside]), len(outside)
+    try:
+        factor, whitener = _factor(S[..., order[:, None], order])
+    except np.linalg.LinAlgError:
+        raise NoEstimateError(
+            "The closed forms need a positive definite S, and this one is singular or indefinite. "
+            "Use more observations or fewer variables, or graphcov.fit, which needs less of S."
+        ) from None
+    residual, marginal = factor[..., split:, split:], whitener[..., :split, :split]
+    slopes = factor[..., split:, :split] @ marginal
+    return hermitian_part(residual @ adjoint(residual)), slopes, adjoint(marginal) @ marginal
+
+
+def _factor(matrix: Array) -> tuple[Array, Array]:
+    """The Cholesky factor and its inverse; LinAlgError unless clearly positive definite."""
+    if (diagonal(matrix) <= 0).any():
+        raise np.linalg.LinAlgError
+    scale = np.sqrt(diagonal(matrix))
+    factor = np.linalg.cholesky(matrix / outer(scale))
+    inverse = np.linalg.inv(factor)
+    # Rounding can leave a singular matrix with positive pivots, but not with a moderate inverse.
+    if (np.abs(inverse) ** 2).max(initial=0) * matrix.shape[-1] * np.finfo(float).eps > 0.1:
+        raise np.linalg.LinAlgError
+    return factor * scale[..., :, None], inverse / scale[..., None, :]
+
+
+def _split(indices: Iterable[int], size: int) -> tuple[Array, Array]:
+    """The positions given, and the others."""
+    try:
+        inside = [operator.index(index) for index in indices]
+    except TypeError:
+        raise TypeError(
+            f"The closed forms take integer positions, not {indices!r}. graphcov.fit takes labels."
+        ) from None
+    if not inside or len(set(inside)) < len(inside) or min(inside) < 0 or max(inside) >= size:
+        raise ValueError(f"Give different positions from 0 to {size - 1}, not {inside}.")
+    return np.array(inside), np.delete(np.arange(size), inside)
+
+
+def _read_block(C: ArrayLike, inside: Array) -> Array:
+    block, positions = _read_hermitian(C, "The block"), inside.tolist()
+    if block.shape[-1] != len(inside):
+        raise ValueError(f"The block has shape {block.shape}, but its positions are {positions}.")
+    try:
+        _factor(block)
+    except np.linalg.LinAlgError:
+        raise InfeasibleError(
+            f"The block on positions {positions} is not positive definite to working precision, "
+            "so no precision matrix contains it. Check the prescribed values and their units.",
+            positions,
+        ) from None
+    return block
+
+
+def _read_hermitian(values: ArrayLike, name: str) -> Array:
+    matrix = _read_numbers(values, name)
+    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
+        raise ValueError(f"{name} must be a square matrix or a stack of them, not {matrix.shape}.")
+    # The bound admits a matrix that was computed in single precision.
+    if (np.abs(matrix - adjoint(matrix)) > 1e-5 * outer(np.abs(diagonal(matrix)) ** 0.5)).any():
+        raise ValueError(f"{name} must be symmetric, or Hermitian if it is complex.")
+    return hermitian_part(matrix)
+
+
+def _read_numbers(values: ArrayLike, name: str) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "iufc":
+        raise TypeError(f"{name} must hold numbers, not {array.dtype}.")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but it holds NaN or an infinity.")
+    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
