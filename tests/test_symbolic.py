@@ -1,0 +1,176 @@
+"""Each true claim stands beside a false neighbour, which must fail."""
+
+import numpy as np
+import pytest
+import sympy
+from sympy import BlockMatrix, Determinant, Identity, MatrixSymbol, Trace, ZeroMatrix, log
+
+from graphcov.symbolic import (
+    check_derivative,
+    check_equal,
+    differential,
+    general_matrix,
+    hermitian_matrix,
+    prove,
+    symmetric_matrix,
+)
+
+p, k = sympy.symbols("p k", integer=True, positive=True)
+A, B, D, K, S = (MatrixSymbol(name, p, p) for name in "ABDKS")
+U, V, C = MatrixSymbol("U", p, k), MatrixSymbol("V", k, p), MatrixSymbol("C", k, k)
+Ip, Ik = Identity(p), Identity(k)
+
+update = A.I * U * (C.I + V * A.I * U).I * V * A.I
+E = (A - U * C.I * V).I
+whole = BlockMatrix([[A, U], [V, C]])
+W = (K + A).I
+mse = Trace((W * A - Ip) * S * (A * W - Ip) + W * A * W)
+excess = W - (S.I + A).I
+
+
+def block_inverse(sign):
+    corner = C.I + sign * C.I * V * E * U * C.I
+    return BlockMatrix([[E, -E * U * C.I], [-C.I * V * E, corner]])
+
+
+CLAIMS = {
+    "Woodbury": ((A + U * C * V).I, A.I - update, A.I + update, {}),
+    "block inverse": (
+        Identity(p + k),
+        whole * block_inverse(1),
+        whole * block_inverse(-1),
+        {},
+    ),
+    "inverse of a sum": ((A.I + B.I).I, A * (A + B).I * B, A + B, {}),
+    "square": ((A + B) ** 2, A**2 + A * B + B * A + B**2, A**2 + 2 * A * B + B**2, {}),
+    "rotation": (Trace(A * B * D), Trace(D * A * B), Trace(B * A * D), {}),
+    "transposed trace": (Trace(A * B), Trace(A.T * B.T), Trace(A.T * B), {}),
+    "size of the identity": (Trace(U * (V * U).I * V), k, p, {}),
+    "one-sided inverse": (U * V * U, U, 2 * U, {"given": [(V * U, Ik)]}),
+    "symmetry": ((A * B).T, B.T * A, B * A, {"symmetric": [A]}),
+    "adjoint": (A.adjoint(), A, A.T, {"hermitian": [A]}),
+    "conjugated scalar": ((sympy.I * A).adjoint(), -sympy.I * A, sympy.I * A, {"hermitian": [A]}),
+    "transposed hypothesis": (U.T * A, U.T * B, U.T, {"given": [(A.T * U, B.T * U)]}),
+    "excess error is a square": (
+        mse - Trace((S.I + A).I),
+        Trace(excess * (A * S * A + A) * excess),
+        Trace(excess * A * S * A * excess),
+        {"symmetric": [A, K, S]},
+    ),
+    "slope of the error": (
+        differential(Trace(K.I * B * K.I - A * K.I - K.I * A.T + S), K, D),
+        2 * Trace(K.I * (A - K.I * B) * K.I * D),
+        2 * Trace(K.I * (A - B) * K.I * D),
+        {"symmetric": [B, D, K]},
+    ),
+    "slope of log det": (differential(log(Determinant(K)), K, D), Trace(K.I * D), 0, {}),
+    "slope of powers": (
+        differential(K**-2 + 3 * K**2, K, D),
+        3 * (K * D + D * K) - K.I * D * K**-2 - K**-2 * D * K.I,
+        6 * K * D - 2 * K**-3 * D,
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_true_claim_is_proved_and_its_neighbour_is_not(name, capsys):
+    left, right, wrong, options = CLAIMS[name]
+    prove(left, right, name, **options)
+    assert capsys.readouterr().out == f"Proved in every dimension: {name}.\n"
+    with pytest.raises(AssertionError, match="Not proved"):
+        prove(left, wrong, **options)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "given"),
+    [
+        (U * V, Ip, [(V * U, Ik)]),
+        (A, B, [(A * U, B * U)]),
+        (A, 0, [(A * A, ZeroMatrix(p, p))]),
+        (Determinant(A + B), Determinant(A) + Determinant(B), []),
+        (Trace(A * B), Trace(A) * Trace(B), []),
+        (Trace(A.adjoint()), Trace(A), []),
+        (U, V, []),
+    ],
+)
+def test_tempting_fallacies_fail(left, right, given):
+    with pytest.raises(AssertionError):
+        prove(left, right, given=given)
+
+
+def test_verdicts_on_random_traces_agree_with_numbers():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 4, 4))
+    symbols = [A, B, A.I, (A + B).I, A.T]
+    numbers = [a, b, np.linalg.inv(a), np.linalg.inv(a + b), a.T]
+    verdicts = set()
+    for _ in range(25):
+        word = rng.integers(len(symbols), size=4)
+        words = word, rng.permutation(word)
+        traces = [np.trace(np.linalg.multi_dot([numbers[i] for i in w])) for w in words]
+        try:
+            prove(*(Trace(sympy.MatMul(*(symbols[i] for i in w))) for w in words))
+            proved = True
+        except AssertionError:
+            proved = False
+        assert proved == np.isclose(*traces)
+        verdicts.add(proved)
+    assert verdicts == {True, False}
+
+
+def test_contradictory_hypotheses_prove_nothing():
+    with pytest.raises(ValueError, match="prove anything"):
+        prove(A, B, given=[(A, Ip), (A, 2 * Ip)])
+
+
+def test_verdict_states_its_provisos(capsys):
+    t = sympy.Symbol("t")
+    prove(A, B, "cancelling", given=[(t * A, t * B)])
+    small = MatrixSymbol("F", 2, 2)
+    prove(small.T, small, "symmetry", symmetric=[small])
+    assert capsys.readouterr().out.splitlines() == [
+        "Proved in every dimension: cancelling, if t ≠ 0.",
+        "Proved at this dimension: symmetry.",
+    ]
+
+
+def test_explicit_equality():
+    X = symmetric_matrix("x", 3)
+    check_equal(X * X.adjugate(), X.det() * sympy.eye(3))
+    check_equal(X - X.T, 0)
+    t = X[0, 0]
+    for left, right in [(X, X.T * X), (X, 0), (X, X[:2, :2]), (X, 1), (sympy.sqrt(t**2), t)]:
+        with pytest.raises(AssertionError):
+            check_equal(left, right)
+
+
+@pytest.mark.parametrize("value", [0.1, sympy.nan, sympy.oo])
+def test_inexact_values_are_refused(value):
+    with pytest.raises(ValueError, match="exact"):
+        check_equal(value, value)
+
+
+@pytest.mark.parametrize(
+    "X", [symmetric_matrix("x", 3), hermitian_matrix("x", 2), general_matrix("x", 2, 2)]
+)
+def test_gradient_of_log_det(X):
+    inverse = X.adjugate() / X.det()
+    check_derivative(log(X.det()), X, inverse.H)
+    skew = sympy.zeros(X.rows)
+    skew[0, 1], skew[1, 0] = 1, -1
+    for wrong in 0, 2 * inverse, inverse.H + skew:
+        with pytest.raises(AssertionError):
+            check_derivative(log(X.det()), X, wrong)
+
+
+def test_sympys_silent_zero_derivative_cannot_pass():
+    with pytest.raises(TypeError, match="Matrix symbols"):
+        check_derivative(log(Determinant(K)), K, ZeroMatrix(p, p))
+
+
+def test_scalar_derivative():
+    t = sympy.Symbol("t")
+    check_derivative(t**3, t, 3 * t**2)
+    with pytest.raises(AssertionError):
+        check_derivative(t**3, t, t**2)
