@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-# About a millisecond of the interpreter's time.
-INTERPRETED_STEPS = 3000
+# A job this small is always interpreted, in under a millisecond.
+SMALL_JOB = 1000
+# Larger ones are interpreted until they add up to this, so that one modest fit compiles nothing.
+INTERPRETER_ALLOWANCE = 100_000
 
 
 class Kernel:
@@ -17,12 +19,16 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
+        self.steps_asked = 0.0
 
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
     def for_steps(self, steps: float) -> Callable[..., Any]:
-        return self.function if steps <= INTERPRETED_STEPS else self.compiled
+        if steps <= SMALL_JOB:
+            return self.function
+        self.steps_asked += steps
+        return self.function if self.steps_asked <= INTERPRETER_ALLOWANCE else self.compiled
 
     @cached_property
     def compiled(self) -> Any:

@@ -1,12 +1,14 @@
 """A graph held as the sparse pattern of a Hermitian matrix."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from graphcov._arrays import Array
+from graphcov._solvers.compiled import Kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +44,30 @@ class Pattern:
     def edge_count(self) -> int:
         return len(self.rows)
 
-    @property
+    @cached_property
     def positions(self) -> tuple[Array, Array]:
         """The row and the column of each entry."""
         vertices = np.arange(self.size)
         return np.concatenate([vertices, self.rows]), np.concatenate([vertices, self.cols])
+
+    @cached_property
+    def adjacency(self) -> tuple[Array, Array, Array]:
+        """Vertex v has the sorted `neighbours[starts[v] : starts[v + 1]]`, by those `edges`."""
+        return _adjacency.for_steps(self.size + 2 * self.edge_count)(
+            self.size, self.rows, self.cols
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"size": self.size, "rows": self.rows, "cols": self.cols}
+
+    def products(self, scale: Array) -> Array:
+        """The entries of the matrix scale[i] * scale[j]."""
+        return np.concatenate([scale * scale, scale[self.rows] * scale[self.cols]])
+
+    def trace_product(self, first: Array, second: Array) -> float:
+        """tr AB for the Hermitian matrices with these entries."""
+        on_diagonal = np.vdot(first[: self.size], second[: self.size])
+        return float((2 * np.vdot(first, second) - on_diagonal).real)
 
     def mask(self) -> Array:
         """True on the edges and the diagonal."""
@@ -66,3 +87,20 @@ class Pattern:
         values = np.concatenate([entries[self.size :].conj(), entries])
         indices = np.concatenate([self.cols, rows]), np.concatenate([self.rows, cols])
         return sparse.csr_array((values, indices), shape=(self.size, self.size))
+
+
+@Kernel
+def _adjacency(size: int, rows: Array, cols: Array) -> tuple[Array, Array, Array]:
+    starts = np.zeros(size + 2, np.int64)
+    for edge in range(len(rows)):
+        starts[rows[edge] + 2] += 1
+        starts[cols[edge] + 2] += 1
+    for vertex in range(size):
+        starts[vertex + 2] += starts[vertex + 1]
+    neighbours = np.empty(2 * len(rows), np.int64)
+    edges = np.empty(2 * len(rows), np.int64)
+    for edge in range(len(rows)):
+        for vertex, other in ((rows[edge], cols[edge]), (cols[edge], rows[edge])):
+            neighbours[starts[vertex + 1]], edges[starts[vertex + 1]] = other, edge
+            starts[vertex + 1] += 1
+    return starts[:-1], neighbours, edges

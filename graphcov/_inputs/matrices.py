@@ -1,0 +1,67 @@
+"""Hermitian matrices and mean vectors that users supply."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, outer
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.rows import as_double, read_table
+
+# On the correlation scale: single precision passes, and a mistyped entry does not.
+ASYMMETRY = 1e-6
+
+
+def read_square(matrix: Any, what: str, labels: Labels | None = None) -> tuple[Array, Labels]:
+    """A new square array in double precision, in the order of `labels` if they are given."""
+    values, own = read_table(matrix, what)
+    if values.shape[0] != values.shape[1]:
+        raise ValueError(f"{what} must be square, but its shape is {values.shape}.")
+    if isinstance(matrix, pd.DataFrame) and set(matrix.index) == set(own.names):
+        values = values[Labels.of(matrix.index).positions(own.names)]
+    elif isinstance(matrix, pd.DataFrame) and set(matrix.index) != set(range(len(own))):
+        own.order_in(Labels.of(matrix.index), f"{what}'s index")
+    if labels is None:
+        return as_double(values), own
+    order = labels.order_in(own, what)
+    return as_double(values[np.ix_(order, order)]), labels
+
+
+def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tuple[Array, Labels]:
+    """As `read_square`, for a finite matrix that must equal its conjugate transpose."""
+    values, labels = read_square(matrix, what, labels)
+    if not np.isfinite(values).all():
+        culprits = np.flatnonzero(~np.isfinite(values).all(axis=0))
+        raise ValueError(f"{what} has NaN or infinite entries for {labels.describe(culprits)}.")
+    if np.array_equal(values, adjoint(values)):
+        return values, labels
+    excess = abs(values - adjoint(values)) - ASYMMETRY * outer(np.sqrt(abs(diagonal(values))))
+    if excess.max() > 0:
+        row, col = np.unravel_index(excess.argmax(), excess.shape)
+        kind = "Hermitian" if np.iscomplexobj(values) else "symmetric"
+        raise ValueError(
+            f"{what} is not {kind}: its entry for {labels.describe([int(row), int(col)])} is "
+            f"{values[row, col]:.6g}, and the one across the diagonal is {values[col, row]:.6g}."
+        )
+    return hermitian_part(values), labels
+
+
+def read_vector(vector: Any, what: str, labels: Labels) -> Array:
+    """A new array of one finite number for each variable; a single number serves for all."""
+    if isinstance(vector, Mapping):
+        vector = pd.Series(vector)
+    if np.ndim(vector) == 0:
+        vector = np.full(len(labels), vector)
+    named = isinstance(vector, pd.Series) and not isinstance(vector.index, pd.RangeIndex)
+    if np.ndim(vector) != 1:
+        raise ValueError(f"{what} must be a vector, but its shape is {np.shape(vector)}.")
+    values, own = read_table(vector.to_frame().T if named else np.asarray(vector)[None], what)
+    values = as_double(values[0])
+    if own.named or len(own) != len(labels):
+        values = values[labels.order_in(own, what)]
+    if not np.isfinite(values).all():
+        culprits = np.flatnonzero(~np.isfinite(values))
+        raise ValueError(f"{what} is NaN or infinite for {labels.describe(culprits)}.")
+    return values

@@ -1,0 +1,302 @@
+"""What the Gaussian likelihood needs to know about a sample."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, frozen, hermitian_part, is_definite, log_det
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.matrices import read_hermitian, read_vector
+from graphcov._inputs.numbers import read_count
+from graphcov._inputs.rows import as_double, read_rows
+from graphcov._memory import require_memory
+from graphcov._solvers.pattern import Pattern
+
+# Up to this many variables, one matrix product is quicker than picking out entries of S.
+DENSE_VARIABLES = 500
+NUMBERS_PER_CHUNK = 2_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sample(ABC):
+    """A sample's size, mean and labels, with a way to the entries of its covariance S."""
+
+    _labels: Labels
+    n: int
+    mean: Array | None
+    mean_known: bool
+
+    def __post_init__(self) -> None:
+        if self.mean is not None:
+            frozen(self.mean)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.__post_init__()
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        """The variables' names, or their positions if they have none."""
+        return tuple(self._labels.names)
+
+    @property
+    def wishart_df(self) -> int:
+        """m, the degrees of freedom of nS: n if the mean is known, and otherwise n − 1."""
+        return self.n if self.mean_known else self.n - 1
+
+    @property
+    @abstractmethod
+    def is_complex(self) -> bool:
+        """Whether the observations are complex."""
+
+    @abstractmethod
+    def _entries(self, pattern: Pattern) -> Array:
+        """S on the diagonal and the edges."""
+
+    @abstractmethod
+    def _moments(self) -> "Moments":
+        """The whole of S."""
+
+    @abstractmethod
+    def _ordered_as(self, labels: Labels, what: str) -> Self:
+        """The same sample with its variables matched to `labels`."""
+
+    def _kept(self) -> "Sample":
+        """What a fit may hold on to."""
+        return self
+
+    @cached_property
+    def _log_det(self) -> float:
+        """log det S, on which the deviance and every check of a model depend."""
+        size = len(self._labels)
+        if self.wishart_df < size:
+            cause = f"{self.n:,} observations are too few for {size:,} variables"
+        elif not is_definite(self._moments().covariance):
+            cause = "it is singular or indefinite"
+        else:
+            return float(log_det(self._moments().covariance))
+        raise ValueError(
+            f"The sample covariance is not positive definite ({cause}), so the saturated model "
+            "has no estimate, and there is no deviance or check against it. Compare nested "
+            "models, or score held-out data."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moments(Sample):
+    """An immutable summary of a sample: its size, mean and covariance S = Σ (x − μ)(x − μ)ᴴ / n.
+
+    Make one with `from_data` or `from_covariance`. Summaries of chunks merge with ``+`` or
+    ``sum``, so the rows need never be in memory together.
+
+    Attributes
+    ----------
+    covariance : ndarray
+        S, which may be singular or indefinite.
+    n : int
+        The number of observations.
+    mean : ndarray or None
+        The known mean or the sample's; None if only a covariance was given.
+    mean_known : bool
+        Whether the mean was known in advance.
+
+    Examples
+    --------
+    >>> both = Moments.from_data([[1, 2], [3, 8], [2, 2]]) + Moments.from_data([[6, 4]])
+    >>> both.n, both.mean
+    (4, array([3., 4.]))
+    >>> both.covariance
+    array([[3.5, 1.5],
+           [1.5, 6. ]])
+    """
+
+    covariance: Array
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        frozen(self.covariance)
+
+    @classmethod
+    def from_data(cls, X: Any, mean: Any = None) -> "Moments":
+        """Summarise the rows of an array or data frame. Give `mean` only if it is known."""
+        return Rows.of(*read_rows(X), mean)._moments()
+
+    @classmethod
+    def from_covariance(
+        cls,
+        S: Any,
+        n: int,
+        mean: Any = None,
+        labels: Iterable[Hashable] | None = None,
+        *,
+        sample_mean: Any = None,
+    ) -> Self:
+        """Take a covariance or correlation matrix of `n` observations, exactly as it is given.
+
+        Parameters
+        ----------
+        S : array or data frame
+            Maximum likelihood needs the divisor n; ``np.cov`` and ``DataFrame.cov`` use n − 1.
+        n : int
+            The number of observations.
+        mean : array, optional
+            The mean, if it is known in advance. Otherwise it counts as estimated.
+        labels : sequence, optional
+            The variables' names; a data frame's own by default.
+        sample_mean : array, optional
+            The estimated mean, which merging, scoring and predicting need.
+        """
+        given = None if labels is None else Labels.of(labels)
+        covariance, names = read_hermitian(S, "The covariance", given)
+        if (diagonal(covariance) < 0).any():
+            negative = names.describe(np.flatnonzero(diagonal(covariance) < 0))
+            raise ValueError(f"The covariance gives a negative variance to {negative}.")
+        if mean is not None and sample_mean is not None:
+            raise ValueError("Give the known mean or the sample's mean, not both.")
+        centre = sample_mean if mean is None else mean
+        centre = None if centre is None else read_vector(centre, "The mean", names)
+        return cls(names, read_count(n, "n"), centre, mean is not None, covariance)
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether the observations are complex."""
+        return np.iscomplexobj(self.covariance)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        other = other._ordered_as(self._labels, "The second summary")
+        if self.mean is None or other.mean is None:
+            raise ValueError("Merging needs both means: pass sample_mean= to from_covariance.")
+        gap = other.mean - self.mean
+        if self.mean_known != other.mean_known or (self.mean_known and gap.any()):
+            raise ValueError(
+                "Summaries merge only if both estimate the mean or both know the same."
+            )
+        share = other.n / (self.n + other.n)
+        within = (1 - share) * self.covariance + share * other.covariance
+        between = share * (1 - share) * np.outer(gap, gap.conj())
+        mean = self.mean + share * gap
+        return replace(self, n=self.n + other.n, mean=mean, covariance=within + between)
+
+    def __radd__(self, other: int) -> "Moments":
+        return self if other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        return f"Moments of {self.n:,} observations of {len(self._labels):,} variables"
+
+    def _ordered_as(self, labels: Labels, what: str) -> Self:
+        order = labels.order_in(self._labels, what)
+        mean = None if self.mean is None else self.mean[order]
+        covariance = self.covariance[np.ix_(order, order)]
+        return replace(self, _labels=labels, mean=mean, covariance=covariance)
+
+    def _entries(self, pattern: Pattern) -> Array:
+        return self.covariance[pattern.positions]
+
+    def _moments(self) -> "Moments":
+        return self
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Rows(Sample):
+    """Observations, from which only the entries of S that a fit needs are computed."""
+
+    values: Array
+    # The mean is origin + shift. Centring in two steps makes a constant column exactly zero, and
+    # loses nothing to a large mean.
+    origin: Array
+    shift: Array
+
+    @classmethod
+    def of(cls, values: Array, labels: Labels, mean: Any = None) -> Self:
+        if mean is not None:
+            origin = read_vector(mean, "The mean", labels)
+            if np.iscomplexobj(origin) and not np.iscomplexobj(values):
+                raise ValueError("The mean is complex, but the data is real.")
+            origin = origin.astype(np.result_type(origin, as_double(values[0])))
+            return cls(labels, len(values), origin, True, values, origin, np.zeros_like(origin))
+        origin = as_double(values[0])
+        shift = sum((chunk - origin).sum(axis=0) for chunk in _chunks(values)) / len(values)
+        return cls(labels, len(values), origin + shift, False, values, origin, np.asarray(shift))
+
+    @property
+    def is_complex(self) -> bool:
+        return np.iscomplexobj(self.origin)
+
+    def _ordered_as(self, labels: Labels, what: str) -> Self:
+        order = labels.order_in(self._labels, what)
+        if (np.diff(order) > 0).all():
+            return replace(self, _labels=labels)
+        return self.of(
+            self.values[:, order], labels, self.origin[order] if self.mean_known else None
+        )
+
+    def _centred(self, chunk: Array) -> Array:
+        """A row for each variable."""
+        centred = np.subtract(chunk.T, self.origin[:, None], order="C", dtype=self.origin.dtype)
+        centred -= self.shift[:, None]
+        return centred
+
+    def _entries(self, pattern: Pattern) -> Array:
+        if pattern.edge_count > pattern.size**2 / 100:
+            return self._moments()._entries(pattern)
+        entries = np.zeros(pattern.size + pattern.edge_count, self.origin.dtype)
+        for centred in map(self._centred, _chunks(self.values)):
+            entries[: pattern.size] += np.vecdot(centred, centred).real
+            step = 1 + 100_000 // centred.shape[1]
+            for start in range(0, pattern.edge_count, step):
+                edges = slice(start, start + step)
+                first = centred.take(pattern.rows[edges], axis=0)
+                second = centred.take(pattern.cols[edges], axis=0)
+                entries[pattern.size :][edges] += np.vecdot(second, first)
+        return entries / self.n
+
+    def _moments(self) -> Moments:
+        return self._summary
+
+    @cached_property
+    def _summary(self) -> Moments:
+        size = len(self._labels)
+        require_memory(
+            3 * self.origin.itemsize * size**2,
+            f"The covariance matrix of {size:,} variables",
+            "Pass the rows and a sparse graph to fit, which then forms no such matrix.",
+        )
+        chunks = map(self._centred, _chunks(self.values, least=size))
+        with np.errstate(over="ignore", invalid="ignore"):
+            scatter = np.asarray(sum(centred @ centred.conj().T for centred in chunks))
+        if not np.isfinite(diagonal(scatter)).all():
+            huge = self._labels.describe(np.flatnonzero(~np.isfinite(diagonal(scatter))))
+            raise ValueError(f"The variance of {huge} overflows. Change the units.")
+        covariance = (hermitian_part(scatter) if self.is_complex else scatter) / self.n
+        return Moments(self._labels, self.n, self.mean, self.mean_known, covariance)
+
+    def _kept(self) -> Sample:
+        if "_summary" in self.__dict__:
+            return self._summary
+        # With too few rows S is singular, and nothing that a fit offers will ask for it.
+        needed = self.wishart_df >= len(self._labels)
+        return replace(self, values=(self.values if needed else self.values[:0]).copy())
+
+
+def _chunks(values: Array, least: int = 16) -> Iterator[Array]:
+    step = max(least, NUMBERS_PER_CHUNK // values.shape[1])
+    return (values[start : start + step] for start in range(0, len(values), step))
+
+
+def read_sample(data: Any, what: str = "The data") -> Sample:
+    """Moments or rows. Call ``_kept()`` before holding on to the result."""
+    if isinstance(data, Sample):
+        return data
+    rows = Rows.of(*read_rows(data, what))
+    return rows._moments() if len(rows._labels) <= DENSE_VARIABLES else rows
+
+
+def read_moments(data: Any, what: str = "The data") -> Moments:
+    """The dense summary of Moments or rows."""
+    return read_sample(data, what)._moments()

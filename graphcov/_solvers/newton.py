@@ -1,0 +1,135 @@
+"""Newton's method for ⟨T, X⟩ − log det X, over some entries of X and over a batch.
+
+The likelihood has this form with X = K and T = S. So has its dual, with X = Σ, the prescribed
+values as T, and the prescribed positions as the unknowns.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from graphcov._arrays import SINGULAR, Array, adjoint, diagonal, hermitian_part
+from graphcov._progress import progress
+
+MOST_STEPS = 200
+# Below this decrement a full step stays positive definite and lowers the objective.
+FULL_STEP = 0.5
+STEP_LENGTHS = 2.0 ** np.arange(-12, 2.1, 0.25)
+
+
+def newton_bytes(unknowns: int) -> float:
+    """The memory that one step takes at its peak."""
+    return 40.0 * unknowns**2
+
+
+class Coordinates:
+    """Real coordinates for the Hermitian matrices that vanish off a mask.
+
+    The basis matrices are B = c e_i e_jᵀ + c̄ e_j e_iᵀ, with c = 1, and c = i too if complex.
+    """
+
+    def __init__(self, mask: Array, is_complex: bool) -> None:
+        rows, cols = np.nonzero(mask)
+        upper, strict = rows <= cols, rows < cols
+        self.rows, self.cols = rows[upper], cols[upper]
+        self.real_count = len(self.rows)
+        self.phase: Array | None = None
+        if is_complex:
+            self.rows = np.concatenate([self.rows, rows[strict]])
+            self.cols = np.concatenate([self.cols, cols[strict]])
+            self.phase = np.where(np.arange(len(self.rows)) < self.real_count, 1, 1j)
+
+    def inner(self, matrix: Array) -> Array:
+        """½ tr(B_a G) for each a."""
+        entries = matrix[..., self.rows, self.cols]
+        return entries if self.phase is None else (self.phase.conj() * entries).real
+
+    def hessian(self, inverse: Array) -> Array:
+        """½ tr(B_a W B_b W) for each a and b."""
+        at_rows, at_cols = inverse[..., self.rows], inverse[..., self.cols]
+        if self.phase is not None:
+            at_rows = at_rows * self.phase
+        hessian = at_rows.take(self.rows, -2) * at_cols.conj().take(self.cols, -2)
+        hessian += at_cols.take(self.rows, -2) * at_rows.conj().take(self.cols, -2)
+        return hessian if self.phase is None else (self.phase.conj()[:, None] * hessian).real
+
+    def solve(self, inverse: Array, right_side: Array) -> Array:
+        """The matrix V that vanishes off the mask, and has W V W = G on it."""
+        hessian, gradient = self.hessian(inverse), self.inner(right_side)
+        if len(hessian) == 1 and len(self.rows) > 50:
+            weights = _solve_definite(hessian[0], gradient[0])[None]
+        else:
+            weights = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+        half = np.zeros_like(right_side)
+        real, imaginary = slice(self.real_count), slice(self.real_count, None)
+        half[:, self.rows[real], self.cols[real]] = weights[:, real]
+        if self.phase is not None:
+            half[:, self.rows[imaginary], self.cols[imaginary]] += 1j * weights[:, imaginary]
+        return half + adjoint(half)
+
+
+def _solve_definite(matrix: Array, vector: Array) -> Array:
+    try:
+        factor = cho_factor(matrix.T, lower=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        # The Hessian's condition number is the square of X's, so rounding can make it indefinite.
+        np.fill_diagonal(matrix, diagonal(matrix) * (1 + 1e-14 * np.sqrt(len(matrix))))
+        factor = cho_factor(matrix.T, lower=True, check_finite=False)
+    return cho_solve(factor, vector, check_finite=False)
+
+
+def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
+    """The last iterate from each positive definite `start` (..., p, p), for the caller to certify.
+
+    Only the entries where `unknown` is true change. A member of the batch stops when it has
+    converged, when rounding halts its progress, or when it has grown past all meaning.
+    """
+    dtype = np.result_type(target, start)
+    shape = np.broadcast_shapes(target.shape, start.shape)
+    points = np.array(np.broadcast_to(start, shape), dtype).reshape(-1, *unknown.shape)
+    targets = np.broadcast_to(target, shape).reshape(points.shape)
+    by_multipliers = np.count_nonzero(unknown) > unknown.size / 2 + len(unknown)
+    coordinates = Coordinates(~unknown if by_multipliers else unknown, dtype.kind == "c")
+    ceiling = np.maximum(diagonal(points).max(axis=1), 1) / SINGULAR
+    active = np.arange(len(points))
+    steps = range(MOST_STEPS)
+    for _ in (
+        progress("Newton steps", iterable=iter(steps)) if len(coordinates.rows) > 1000 else steps
+    ):
+        point = points[active]
+        try:
+            inverse = hermitian_part(np.linalg.inv(point))
+            descent = (inverse - targets[active]) * unknown
+            if by_multipliers:
+                # The same step, X (G − Λ) X, from the smaller system that makes it vanish elsewhere.
+                multipliers = coordinates.solve(point, point @ descent @ point)
+                step = hermitian_part(point @ (descent - multipliers) @ point) * unknown
+            else:
+                step = coordinates.solve(inverse, descent)
+            squared_decrement = np.einsum("bij,bij->b", descent.conj(), step).real
+            length = (squared_decrement > 0).astype(float)
+            if (far := squared_decrement > FULL_STEP**2).any():
+                length[far] = _best_length(inverse[far], step[far], squared_decrement[far])
+        except np.linalg.LinAlgError:
+            break
+        points[active] = point = point + length[:, None, None] * step
+        # Convergence is quadratic, so the error after a step is about its squared decrement.
+        unfinished = (squared_decrement > tol / 100) & (length > 0)
+        active = active[unfinished & (diagonal(point).max(axis=1) < ceiling[active])]
+        if len(active) == 0:
+            break
+    return points.reshape(shape)
+
+
+def _best_length(inverse: Array, step: Array, squared_decrement: Array) -> Array:
+    """Along X + tV the objective changes by t (Σ μ − δ²) − Σ log(1 + tμ), μ = eig(X⁻¹V)."""
+    root = np.linalg.cholesky(inverse)
+    rates = np.linalg.eigvalsh(adjoint(root) @ step @ root)
+    lengths = STEP_LENGTHS / np.clip(-rates[:, :1], 1, None)
+    factors = np.maximum(1 + lengths[:, :, None] * rates[:, None, :], 0)
+    with np.errstate(divide="ignore"):
+        barrier = np.log(factors).sum(axis=2)
+    change = lengths * (rates.sum(axis=1) - squared_decrement)[:, None] - barrier
+    # Stopping short of the cone's boundary spares many steps of recovery.
+    change[factors[:, :, 0] < 0.05] = np.inf
+    best = np.arange(len(step)), change.argmin(axis=1)
+    return np.where(change[best] < 0, lengths[best], 0)

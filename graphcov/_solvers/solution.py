@@ -1,0 +1,60 @@
+"""What a solver returns, and the certificate of a dense answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphcov._arrays import Array, inverse_and_log_det, is_definite
+from graphcov._solvers.constraints import Constraints
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """K on the correlation scale, as entries on the model's support.
+
+    `exists` says that a positive definite matrix is known to agree with S on the free entries.
+    A small `error` alone proves nothing, since it also shrinks while K diverges.
+    """
+
+    entries: Array
+    log_det: float
+    error: float
+    exists: bool
+    method: str
+
+    def meets(self, tol: float) -> bool:
+        return self.exists and self.error <= tol
+
+
+def certify(
+    entries: Array, target: Array, constraints: Constraints, method: str, exists: bool = False
+) -> Solution:
+    """Measure K against `target`, the entries of S, by inverting it afresh."""
+    support = constraints.support
+    entries = np.where(constraints.free, entries, constraints.values)
+    try:
+        covariance, log_det = inverse_and_log_det(support.dense(entries))
+    except np.linalg.LinAlgError:
+        return Solution(entries, np.nan, np.inf, exists, method)
+    residual = (target - covariance[support.positions]) * constraints.free
+    exists = (
+        exists
+        or residual_proves_existence(entries, residual, constraints)
+        or is_definite(covariance + support.dense(residual))
+    )
+    return Solution(entries, log_det, float(abs(residual).max()), exists, method)
+
+
+def residual_proves_existence(entries: Array, residual: Array, constraints: Constraints) -> bool:
+    """K⁻¹ + E agrees with S, and it is positive definite if ‖KE‖ < 1 in any operator norm."""
+    size = constraints.size
+    rows, cols = constraints.support.rows, constraints.support.cols
+
+    def times(matrix: Array, vector: Array) -> Array:
+        above = np.bincount(rows, matrix[size:] * vector[cols], size)
+        below = np.bincount(cols, matrix[size:] * vector[rows], size)
+        return matrix[:size] * vector + above + below
+
+    # The residual is itself uncertain by the rounding of K's inverse.
+    doubt = np.finfo(float).eps * entries[:size].real.max()
+    return bool(times(abs(entries), times(abs(residual) + doubt, np.ones(size))).max() < 0.5)
