@@ -1,0 +1,20 @@
+"""Estimating x from z = Hx + v with a prior that must be sparse (Vichik and Oshman, 2011).
+
+`Problem` scores priors and finds Dempster's and the optimal one. A `Prior` gives estimates
+directly, and `belief_propagation` and `embedded_trees` reach the same estimates by passing
+messages along the graph's edges.
+"""
+
+from graphcov.mmse._messages import Beliefs, Sweeps, belief_propagation, embedded_trees
+from graphcov.mmse._prior import OptimalPrior, Prior
+from graphcov.mmse._problem import Problem
+
+__all__ = [
+    "Beliefs",
+    "OptimalPrior",
+    "Prior",
+    "Problem",
+    "Sweeps",
+    "belief_propagation",
+    "embedded_trees",
+]

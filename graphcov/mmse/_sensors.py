@@ -1,0 +1,131 @@
+"""The measurement model z = Hx + v, from the forms in which users give it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, sparse
+
+from graphcov._arrays import Array, adjoint, diagonal, is_definite
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.matrices import read_hermitian, read_vector
+from graphcov._inputs.rows import as_double, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Sensors:
+    """What the estimator needs of H, R and the mean of x."""
+
+    variables: Labels
+    channels: Labels
+    mean: Array
+    expected: Array  # H times the mean.
+    whitened: Array  # L⁻¹H, where R = LLᴴ.
+    weights: sparse.csr_array  # HᴴR⁻¹.
+
+    @classmethod
+    def read(
+        cls, variables: Labels, mean: Array, noise: Any, observation: Any, observed: Any
+    ) -> Self:
+        H, channels = _read_observation(observation, observed, variables)
+        root = _read_noise_factor(noise, channels)
+        if root.ndim == 1:
+            whitened, weighted = H / root[:, None], H / root[:, None] ** 2
+        else:
+            whitened = linalg.solve_triangular(root, H, lower=True)
+            weighted = linalg.cho_solve((root, True), H)
+        weights = sparse.csr_array(adjoint(weighted))
+        return cls(variables, channels, mean, H @ mean, whitened, weights)
+
+    def potentials(self, measurements: Any) -> Array:
+        """h = HᴴR⁻¹(z − H mean), with a column for each measurement vector z."""
+        if isinstance(measurements, pd.Series | Mapping):
+            measurements = read_vector(measurements, "The measurement", self.channels)
+        table = [measurements] if _is_vector(measurements) else measurements
+        values = _read_columns(table, "The table of measurements", self.channels)
+        return np.asarray(self.weights @ (values - self.expected).T)
+
+    def estimates(self, deviations: Array, measurements: Any) -> Any:
+        """Add the mean to each column, and take the form that the measurements came in."""
+        rows = deviations.T + self.mean
+        if isinstance(measurements, pd.DataFrame):
+            return pd.DataFrame(rows, measurements.index, list(self.variables.names))
+        if isinstance(measurements, pd.Series | Mapping):
+            return pd.Series(rows[0], list(self.variables.names))
+        return rows[0] if _is_vector(measurements) else rows
+
+
+def read_matrix(matrix: Any, what: str, labels: Labels) -> Array:
+    """A Hermitian matrix in the order of `labels`."""
+    values, own = read_hermitian(matrix, what)
+    order = _order(labels, own, what)
+    return values[np.ix_(order, order)]
+
+
+def _is_vector(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return len(values) > 0 and np.ndim(values[0]) == 0
+    return getattr(values, "ndim", None) == 1
+
+
+def _order(labels: Labels, own: Labels, what: str) -> Array:
+    """A table with no labels is in our order, even if our own labels are integers."""
+    return (labels if own.named else Labels.by_position(len(labels))).order_in(own, what)
+
+
+def _read_columns(table: Any, what: str, labels: Labels) -> Array:
+    values, own = read_table(table, what)
+    values = as_double(values[:, _order(labels, own, what)])
+    if len(culprits := np.flatnonzero(~np.isfinite(values).all(axis=0))):
+        raise ValueError(
+            f"{what} has NaN or infinite values for {labels.describe(culprits)}. To do without "
+            "a sensor, make a Problem that leaves it out of observed= or observation=."
+        )
+    return values
+
+
+def _read_observation(observation: Any, observed: Any, variables: Labels) -> tuple[Array, Labels]:
+    """H, and the labels of its rows."""
+    if observation is not None and observed is not None:
+        raise ValueError("Give observation= (a matrix) or observed= (variables), not both.")
+    if observation is not None:
+        H = _read_columns(observation, "The observation matrix", variables)
+        if isinstance(observation, pd.DataFrame):
+            return H, Labels.of(observation.index)
+        return H, Labels.by_position(len(H))
+    if observed is None:
+        return np.eye(len(variables)), variables
+    single = isinstance(observed, str) or not isinstance(observed, Iterable)
+    names = [observed] if single else list(observed)
+    if not names:
+        raise ValueError("observed= is empty. Name at least one variable.")
+    if any(isinstance(name, bool | np.bool_) for name in names):
+        raise ValueError("observed= takes the variables' labels or positions, not a boolean mask.")
+    channels = Labels.of(names)
+    H = np.eye(len(variables))[variables.positions(channels.names)]
+    return H, channels
+
+
+def _read_noise_factor(noise: Any, channels: Labels) -> Array:
+    """The lower Cholesky factor of R or, if R is diagonal, the standard deviations."""
+    R = None
+    if _is_vector(noise) or np.ndim(noise) == 0:
+        variances = read_vector(noise, "The noise", channels)
+    else:
+        R = read_matrix(noise, "The noise covariance", channels)
+        variances = diagonal(R)
+    if len(culprits := np.flatnonzero((variances.real <= 0) | (variances.imag != 0))):
+        raise ValueError(
+            f"The noise variance must be positive, but is not for {channels.describe(culprits)}. "
+            "For an exact sensor, give a small one."
+        )
+    if R is None or np.count_nonzero(R) == len(R):
+        return np.sqrt(variances.real)
+    if not is_definite(R):
+        raise ValueError(
+            "The noise covariance is not positive definite. Correct it or, if it is only "
+            "singular, add a little to its diagonal."
+        )
+    return np.linalg.cholesky(R)

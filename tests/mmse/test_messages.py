@@ -1,0 +1,58 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from graphcov import ConvergenceError
+from graphcov.mmse import Problem, belief_propagation, embedded_trees
+from graphcov.topologies import chain, grid
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("edges", [0, 5, 8])
+def test_beliefs_are_exact_on_forests(random_case, edges, is_complex):
+    case = random_case(3, 9, is_complex=is_complex)
+    forest = list(nx.random_labeled_tree(9, seed=edges).edges)[:edges]
+    problem = Problem(case.Sigma, [1, 2, 3], observed=[7, 0, 4], mean=case.mean)
+    prior, z = problem.dempster(forest), case.normal(4, 3)
+    A = np.diag([1 / 2, 0, 0, 0, 1 / 3, 0, 0, 1, 0])
+    means, variances = belief_propagation(prior, z)
+    assert_allclose(means, prior.estimate(z))
+    assert_allclose(variances, np.linalg.inv(prior.precision + A).diagonal().real)
+    assert len(embedded_trees(prior, z).residuals) == 1
+
+
+def test_measurements_may_couple_neighbours_only():
+    differences = np.diff(np.eye(4), axis=0)
+    Sigma = pd.DataFrame(np.eye(4) + 1, list("abcd"), list("abcd"))
+    problem = Problem(Sigma, 1, differences)
+    prior = problem.dempster(chain(Sigma.columns))
+    assert_allclose(belief_propagation(prior, [1, 2, 4]).means, prior.estimate([1, 2, 4]))
+    for method in belief_propagation, embedded_trees:
+        with pytest.raises(ValueError, match="does not fit the graph.*'b' and 'c'"):
+            method(problem.dempster([("a", "b"), ("c", "d")]), [1, 2, 4])
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("load_diagonal", [False, True])
+def test_embedded_trees_reach_the_direct_solution(random_case, load_diagonal, is_complex):
+    case, units = random_case(4, 12, is_complex=is_complex), np.logspace(-8, 8, 12)
+    prior = Problem(case.Sigma * np.outer(units, units), units**2).dempster(grid(3, 4))
+    z = np.vstack([case.normal(3, 12), np.zeros(12)]) * units
+    means, residuals = embedded_trees(prior, z, load_diagonal=load_diagonal)
+    assert_allclose(means / units, prior.estimate(z) / units, atol=1e-9)
+    assert residuals[-1] <= 1e-10 < residuals[0]
+
+
+@pytest.mark.parametrize("size", [4, 7])
+def test_strong_cycles_diverge_without_loading(size):
+    K = 0.1 * np.eye(size) + 0.9
+    prior, z = Problem(np.linalg.inv(K), noise=1.5).prior(K), np.arange(size)
+    with pytest.raises(ConvergenceError, match="diverge.*load_diagonal=True"):
+        embedded_trees(prior, z, load_diagonal=False)
+    assert_allclose(embedded_trees(prior, z).means, prior.estimate(z), atol=1e-8)
+    with pytest.raises(ConvergenceError, match="Raise max_sweeps"):
+        embedded_trees(prior, z, max_sweeps=3)
+    with pytest.raises(ValueError, match="closes a cycle"):
+        belief_propagation(prior, z)
