@@ -1,0 +1,168 @@
+"""Maximum likelihood under arbitrary convex constraints."""
+
+import pickle
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.moments import Sample, read_sample
+from graphcov._inputs.numbers import read_positive
+from graphcov._result import Fit
+from graphcov._solvers.constraints import Constraints
+
+MOST_VARIABLES = 100
+
+
+def fit_convex(data: Any, constraints: Callable[[Any], Any], *, tol: float = 1e-6) -> Fit:
+    """The maximum likelihood precision matrix K under any convex constraints.
+
+    It maximises log det K − tr SK through CVXPY, on the correlation scale: see the chapter
+    "Arbitrary constraints". For zeros and prescribed entries, `fit` is faster and has no such
+    limit on size.
+
+    Parameters
+    ----------
+    data : array, data frame or Moments
+        Observations in rows, of at most 100 real variables or 50 complex ones.
+    constraints : callable
+        Maps a symmetric CVXPY variable K, in column order and in the data's units, to a list of
+        CVXPY constraints. For complex data K is Hermitian, and inequalities need ``cvxpy.real``.
+        It is called once. The fit keeps a copy of what it returned, for `refit` and for pickling.
+    tol : float
+        The largest allowed violation of stationarity, feasibility and complementarity.
+
+    Returns
+    -------
+    Fit
+        It has `df`, `aic` and `bic` if all the constraints are linear equations. `check` on the
+        fitted data and `compare` need them all to be prescribed entries.
+
+    Raises
+    ------
+    NoEstimateError
+        If the likelihood has no maximum.
+    InfeasibleError
+        If no positive definite matrix satisfies the constraints. One whose condition number on
+        the correlation scale is above about 1e8 cannot be told from a singular one.
+    ConvergenceError
+        If `tol` cannot be met.
+
+    Examples
+    --------
+    >>> import graphcov
+    >>> heads = graphcov.datasets.frets()
+    >>> alike = graphcov.fit_convex(heads, lambda K: [K[0, 0] == K[1, 1], K[0, 2] == 0])
+    >>> alike.df, float(alike.precision[0, 2]), alike.optimality_error < 1e-6
+    (2, 0.0, True)
+    """
+    tol = read_positive(tol, "tol")
+    sample = read_sample(data)
+    size, most = len(sample._labels), MOST_VARIABLES // (2 if sample.is_complex else 1)
+    if size > most:
+        raise ValueError(
+            f"fit_convex takes at most {MOST_VARIABLES} real variables or {MOST_VARIABLES // 2} "
+            f"complex ones, and the data has {size:,}. Use fit for zeros and prescribed entries, "
+            "or closed_form.reduction if the constraints involve only a few variables."
+        )
+    return _fit_recorded(sample, _record(constraints, size, sample.is_complex), tol)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ConvexFit(Fit):
+    """A fit whose degrees of freedom cannot be read from its pattern."""
+
+    _codimension: int
+
+    @property
+    def df(self) -> int:
+        """The number of independent real equations on K."""
+        self._require("df")
+        return self._codimension
+
+    def _parameter_count(self) -> int:
+        return super()._parameter_count() + super().df - self._codimension
+
+
+def _record(constraints: Callable[[Any], Any], size: int, is_complex: bool) -> bytes:
+    """K and its constraints, pickled, so that later changes to their constants do not matter."""
+    import cvxpy as cp
+
+    example = "such as lambda K: [K[0, 1] <= 0]"
+    if not callable(constraints):
+        raise TypeError(f"constraints must be a function of K, {example}.")
+    K = cp.Variable((size, size), name="K", symmetric=not is_complex, hermitian=is_complex)
+    returned = constraints(K)
+    is_list = isinstance(returned, Iterable) and not isinstance(returned, cp.Expression | str)
+    items = list(returned) if is_list else [returned]
+    for position, item in enumerate(items):
+        if not isinstance(item, cp.Constraint):
+            raise TypeError(
+                f"The function must return a list of CVXPY constraints, {example}, but item "
+                f"{position} is of type {type(item).__name__}."
+            )
+        _require_solvable(item, f"Constraint {position}")
+    return pickle.dumps((K, items))
+
+
+def _require_solvable(constraint: Any, name: str) -> None:
+    import cvxpy as cp
+
+    if not constraint.is_dcp() or cp.Problem(cp.Minimize(0), [constraint]).is_mixed_integer():
+        raise ValueError(
+            f"{name}, {str(constraint)[:200]}, is not convex by CVXPY's rules. Write it as "
+            "affine == affine, convex <= concave or affine >> affine, with no integer variables."
+        )
+    for leaf in constraint.constants() + constraint.parameters():
+        values = leaf.value.data if hasattr(leaf.value, "toarray") else leaf.value
+        if values is None or not np.isfinite(values).all():
+            raise ValueError(
+                f"{name} holds NaN, an infinity or a parameter with no value. Use finite numbers, "
+                "and leave out a bound that does not apply."
+            )
+
+
+def _fit_recorded(sample: Sample, recorded: bytes, tol: float) -> Fit:
+    from graphcov._solvers.convex import solve_convex
+
+    moments, labels = sample._moments(), sample._labels
+    variable, constraints = pickle.loads(recorded)
+    if variable.is_complex() != moments.is_complex:
+        kind = "complex" if variable.is_complex() else "real"
+        raise ValueError(f"The constraints were written for {kind} data, and this is not {kind}.")
+    with labels.naming_errors():
+        K, error, program = solve_convex(moments.covariance, variable, constraints, tol)
+    codimension, prescribed = program.codimension(), program.prescribed()
+    return ConvexFit._from_precision(
+        moments,
+        K,
+        method="semidefinite program",
+        optimality_error=error,
+        _codimension=codimension or 0,
+        _constraints=None if prescribed is None else Constraints.of_matrices(~prescribed, K),
+        _declined=_declined(codimension is not None, prescribed is not None),
+        _refit=partial(_refit, labels, recorded, tol),
+    )
+
+
+def _declined(is_affine: bool, is_pattern: bool) -> dict[str, str]:
+    reasons = {}
+    if not is_affine:
+        reasons["df"] = (
+            "Under inequality constraints the number of free parameters depends on which of them "
+            "bind, so there are no degrees of freedom, AIC or BIC. Score held-out data instead."
+        )
+    if not is_pattern:
+        reasons |= dict.fromkeys(
+            ["errors", "check", "compare"],
+            "Standard errors and tests on the fitted data need a model made of prescribed entries, "
+            "and this one has other constraints. Use check(fit, held_out=...) instead.",
+        )
+    return reasons
+
+
+def _refit(labels: Labels, recorded: bytes, tol: float, data: Any) -> Fit:
+    return _fit_recorded(read_sample(data)._ordered_as(labels, "The new data"), recorded, tol)
