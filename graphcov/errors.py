@@ -9,7 +9,7 @@ __all__ = ["ConvergenceError", "InfeasibleError", "NoEstimateError"]
 class _ProblemError(ValueError):
     def __init__(self, message: str, variables: Iterable[Hashable] = ()) -> None:
         super().__init__(message)
-        self.variables = tuple(variables)
+        self.variables: tuple[Any, ...] = tuple(variables)
 
 
 class NoEstimateError(_ProblemError):

@@ -1,6 +1,6 @@
 """Graphs in the forms that people hold them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -31,7 +31,7 @@ def read_graph(graph: Any, labels: Labels) -> Pattern:
                 "that contains it, or graph.to_undirected() to forget the directions."
             )
         return _from_neighbours(dict(graph.adjacency()), labels)
-    if isinstance(graph, Mapping):
+    if isinstance(graph, Mapping) and not isinstance(graph, Set):  # networkx's edges are both.
         return _from_neighbours(graph, labels)
     if isinstance(graph, str | bytes) or not isinstance(graph, Iterable):
         raise ValueError(

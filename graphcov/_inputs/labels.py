@@ -83,11 +83,11 @@ class Labels:
             return f"Did you mean {spellings[nearest[0]]!r}?"
         return f"The variables are {listing(self.names)}."
 
-    def at(self, positions: Iterable[int]) -> tuple[Hashable, ...]:
+    def at(self, positions: Iterable[Any]) -> tuple[Hashable, ...]:
         """The name at each position."""
         return tuple(self.names[position] for position in positions)
 
-    def describe(self, positions: Iterable[int]) -> str:
+    def describe(self, positions: Iterable[Any]) -> str:
         return listing(self.at(positions))
 
     def order_in(self, other: "Labels", what: str) -> Array:
@@ -116,5 +116,5 @@ class Labels:
         except (NoEstimateError, InfeasibleError) as error:
             if "{variables}" not in str(error):
                 raise
-            names = self.at(map(int, error.variables))  # type: ignore[arg-type]
+            names = self.at(error.variables)
             raise type(error)(str(error).replace("{variables}", listing(names)), names) from None

@@ -1,5 +1,7 @@
 """Fits that work on the whole matrix: Li's closed forms, and Newton's method on either side."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphcov import closed_form
@@ -77,7 +79,19 @@ def solve_dense(S: Array, constraints: Constraints, start: Array, tol: float) ->
         K = minimise(S, K, free, accuracy)
         solution = certify(K[support.positions], target, constraints, PRIMAL, exists)
         if not solution.exists and diagonal(K).max() > DIVERGED:
-            raise diagnose_divergence(S, free, diagonal(K))
+            _require_completion(S, constraints, K, tol)
+            exists = True
+            solution = replace(solution, exists=True)
         if solution.meets(tol):
             break
     return solution
+
+
+def _require_completion(S: Array, constraints: Constraints, K: Array, tol: float) -> None:
+    """Large prescribed values make K large too. Existence does not depend on them: try others."""
+    free, identity = constraints.free_mask(), np.eye(len(S))
+    if not constraints.is_graph:
+        K = minimise(S, identity, free, tol)
+        if is_definite(np.where(free, S, np.linalg.inv(K))):
+            return
+    raise diagnose_divergence(S, free, diagonal(K))

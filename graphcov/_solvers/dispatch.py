@@ -130,7 +130,7 @@ def _solve_first_order(
     tol: float,
     unknowns: int,
 ) -> Solution:
-    """Column sweeps if the factor of K is nearly dense, and sparse L-BFGS if not or if they fail."""
+    """Column sweeps if K has a nearly dense factor; sparse L-BFGS if not, or if they fail."""
     support, size = constraints.support, constraints.size
     can_sweep = constraints.is_graph and fits_in_memory(12 * target.itemsize * size**2)
     fronts = None

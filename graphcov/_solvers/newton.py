@@ -4,13 +4,17 @@ The likelihood has this form with X = K and T = S. So has its dual, with X = Σ,
 values as T, and the prescribed positions as the unknowns.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from graphcov._arrays import SINGULAR, Array, adjoint, diagonal, hermitian_part
 from graphcov._progress import progress
 
-MOST_STEPS = 200
+MOST_STEPS = 300
+# A start is remote if its squared decrement, for each variable, is above this.
+REMOTE = 25
 # Below this decrement a full step stays positive definite and lowers the objective.
 FULL_STEP = 0.5
 STEP_LENGTHS = 2.0 ** np.arange(-12, 2.1, 0.25)
@@ -90,17 +94,15 @@ def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
     by_multipliers = np.count_nonzero(unknown) > unknown.size / 2 + len(unknown)
     coordinates = Coordinates(~unknown if by_multipliers else unknown, dtype.kind == "c")
     ceiling = np.maximum(diagonal(points).max(axis=1), 1) / SINGULAR
+    weights = np.ones(len(points))
     active = np.arange(len(points))
-    steps = range(MOST_STEPS)
-    for _ in (
-        progress("Newton steps", iterable=iter(steps)) if len(coordinates.rows) > 1000 else steps
-    ):
-        point = points[active]
+    for count in _counting(len(coordinates.rows)):
+        point, weight = points[active], weights[active]
         try:
             inverse = hermitian_part(np.linalg.inv(point))
-            descent = (inverse - targets[active]) * unknown
+            descent = (inverse - weight[:, None, None] * targets[active]) * unknown
             if by_multipliers:
-                # The same step, X (G − Λ) X, from the smaller system that makes it vanish elsewhere.
+                # The same step as X (G − Λ) X, where Λ makes it vanish at the known entries.
                 multipliers = coordinates.solve(point, point @ descent @ point)
                 step = hermitian_part(point @ (descent - multipliers) @ point) * unknown
             else:
@@ -112,12 +114,26 @@ def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
         except np.linalg.LinAlgError:
             break
         points[active] = point = point + length[:, None, None] * step
+
+        # Far from the optimum, steps crawl along the cone's boundary. So T is weighted down, and
+        # restored in stages along the central path, as in an interior-point method.
+        if count == 0:
+            remoteness = squared_decrement / len(unknown)
+            weights[remoteness > REMOTE] = remoteness[remoteness > REMOTE] ** -0.5
+        else:
+            centred = (squared_decrement < 1) | (length == 0)
+            weights[active] = np.where(centred, np.minimum(4 * weight, 1), weight)
         # Convergence is quadratic, so the error after a step is about its squared decrement.
-        unfinished = (squared_decrement > tol / 100) & (length > 0)
+        unfinished = ((squared_decrement > tol / 100) & (length > 0)) | (weight < 1)
         active = active[unfinished & (diagonal(point).max(axis=1) < ceiling[active])]
         if len(active) == 0:
             break
     return points.reshape(shape)
+
+
+def _counting(unknowns: int) -> Iterable[int]:
+    steps = range(MOST_STEPS)
+    return progress("Newton steps", iterable=iter(steps)) if unknowns > 1000 else steps
 
 
 def _best_length(inverse: Array, step: Array, squared_decrement: Array) -> Array:
@@ -130,6 +146,6 @@ def _best_length(inverse: Array, step: Array, squared_decrement: Array) -> Array
         barrier = np.log(factors).sum(axis=2)
     change = lengths * (rates.sum(axis=1) - squared_decrement)[:, None] - barrier
     # Stopping short of the cone's boundary spares many steps of recovery.
-    change[factors[:, :, 0] < 0.05] = np.inf
+    change[factors[:, :, 0] < 0.3] = np.inf
     best = np.arange(len(step)), change.argmin(axis=1)
     return np.where(change[best] < 0, lengths[best], 0)

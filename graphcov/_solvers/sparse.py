@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from graphcov._arrays import SINGULAR, Array
 from graphcov._progress import progress
 from graphcov._solvers import chordal

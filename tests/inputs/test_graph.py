@@ -1,0 +1,86 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from graphcov._inputs.graph import read_graph
+from graphcov._inputs.labels import Labels
+
+LABELS = Labels.of("abcde")
+EDGES = [("a", "b"), ("a", "c"), ("b", "c"), ("c", "d")]
+ADJACENCY = np.zeros((5, 5), int)
+ADJACENCY[[0, 0, 1, 2], [1, 2, 2, 3]] = 1
+ADJACENCY += ADJACENCY.T
+FRAME = pd.DataFrame(ADJACENCY, index=list("abcde"), columns=list("abcde"))
+
+
+def edges(graph, labels=LABELS):
+    pattern = read_graph(graph, labels)
+    return list(zip(labels.at(pattern.rows), labels.at(pattern.cols), strict=True))
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        EDGES,
+        set(EDGES),
+        [*EDGES, ("b", "a"), ("e", "e"), *EDGES],
+        [{"a", "b", "c"}, ["d", "c"], ["e"]],
+        np.array(EDGES),
+        pd.DataFrame(EDGES, columns=["source", "target"]),
+        nx.Graph(EDGES[::-1]),
+        nx.MultiGraph(EDGES * 2),
+        nx.Graph(EDGES).edges,
+        {"c": ["a", "b", "d"], "a": ["b"]},
+        ADJACENCY,
+        ADJACENCY.tolist(),
+        ADJACENCY + np.eye(5),
+        ADJACENCY * 0.3,
+        ADJACENCY > 0,
+        sparse.csr_array(ADJACENCY),
+        sparse.coo_matrix(ADJACENCY),
+        FRAME.loc[list("edcba"), list("badce")],
+    ],
+)
+def test_every_form_gives_the_same_edges(graph):
+    assert edges(graph) == EDGES
+
+
+def test_no_edges():
+    assert edges([]) == edges(nx.Graph()) == edges(np.zeros((5, 5))) == []
+
+
+def test_two_variables():
+    two = Labels.by_position(2)
+    assert edges([(1, 0), (0, 1)], two) == edges(np.ones((2, 2)), two) == [(0, 1)]
+    assert edges(np.eye(2), two) == edges([[1, 0], [0, 1]], two) == []
+
+
+def test_a_square_list_of_cliques_is_not_a_matrix():
+    cliques = [[0, 1, 2], [1, 2, 3], [2, 3, 4]]
+    assert len(edges(cliques, Labels.by_position(5))) == 7
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"),
+    [
+        ([("a", "B")], "Unknown label 'B'. Did you mean 'b'"),
+        ([(0, 1)], "Unknown label 0. The variables are 'a', 'b'"),
+        (("a", "b"), "Expected a pair"),
+        (np.triu(ADJACENCY), "not symmetric: it joins 'a' and 'b'"),
+        (ADJACENCY[:4, :4], r"shape \(4, 4\), but there are 5"),
+        (ADJACENCY * np.nan, "NaN"),
+        (nx.DiGraph(EDGES), "directed"),
+        (0.3, "A graph is"),
+    ],
+)
+def test_bad_graphs_are_refused_with_the_cause(graph, message):
+    with pytest.raises(ValueError, match=message):
+        read_graph(graph, LABELS)
+
+
+@pytest.mark.parametrize("graph", [[(0, 3)], np.array([[0, -1]])])
+def test_positions_must_be_in_range(graph):
+    with pytest.raises(ValueError, match="numbered 0 to 2"):
+        read_graph(graph, Labels.by_position(3))

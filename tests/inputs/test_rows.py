@@ -1,0 +1,105 @@
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+
+import graphcov
+
+NAMES = ["a", "b", "c", "d"]
+CYCLE = [(0, 1), (1, 2), (2, 3), (3, 0)]
+NAMED_CYCLE = [(NAMES[i], NAMES[j]) for i, j in CYCLE]
+X = np.random.default_rng(0).integers(0, 100, (30, 4))
+FRAME = pd.DataFrame(X, columns=NAMES)
+CLEAN = graphcov.fit(X.astype(float), CYCLE)
+
+
+def read_only(values):
+    values = values.copy()
+    values.flags.writeable = False
+    return values
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        X.tolist(),
+        X.astype(np.uint8),
+        X.astype(np.float32),
+        X.astype(">f8"),
+        X.astype(object),
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        read_only(X),
+        np.ma.masked_array(X),
+        [[Decimal(value) for value in row] for row in X.tolist()],
+        pd.DataFrame(X),
+    ],
+)
+def test_unlabelled_forms_give_the_same_fit(data):
+    assert_allclose(graphcov.fit(data, CYCLE).precision, CLEAN.precision, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        FRAME,
+        FRAME.convert_dtypes(),
+        FRAME.astype({"a": "Float32", "b": object, "c": "category"}),
+        pl.DataFrame(X, schema=NAMES),
+    ],
+)
+def test_frames_give_the_same_fit(data):
+    fit = graphcov.fit(data, NAMED_CYCLE)
+    assert fit.labels == tuple(NAMES)
+    assert_allclose(fit.precision, CLEAN.precision, rtol=1e-10)
+
+
+def test_integer_labels_are_labels_and_not_positions():
+    fit = graphcov.fit(pd.DataFrame(X, columns=[3, 2, 1, 0]), [(3, 2)])
+    assert fit.precision[0, 1] != 0 == fit.precision[2, 3]
+
+
+@pytest.mark.parametrize("shape", [(30, 4), (520, 510)])
+def test_a_fit_shares_nothing_with_its_input(shape):
+    data = np.random.default_rng(1).normal(size=shape)
+    original = data.copy()
+    fit = graphcov.fit(data, CYCLE)
+    assert np.array_equal(data, original)
+    data[:] = 0
+    assert fit.deviance == graphcov.fit(original, CYCLE).deviance
+
+
+def test_units_and_a_large_mean_leave_the_partial_correlations():
+    for data in (X * np.array([1e-8, 1, 1e8, 1e3]), X + 1e9):
+        fit = graphcov.fit(data, CYCLE)
+        assert_allclose(fit.partial_correlations, CLEAN.partial_correlations, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (FRAME.assign(b="x"), "not numbers in 'b'"),
+        (FRAME.assign(b=pd.Timestamp("2020-01-01")), "not numbers in 'b'"),
+        (pl.DataFrame({"a": [1.0, 2.0], "b": ["x", "y"]}), "not numbers in 'b'"),
+        ([[1, "x"], [2, "y"]], "not numbers in 1"),
+        (FRAME.set_axis(["a", "b", "a", "d"], axis=1), "Duplicate labels: 'a'"),
+        (FRAME.assign(c=FRAME.c.where(FRAME.index > 0)), "missing values .* 'c'"),
+        (FRAME.assign(c=pd.array([None] + [1] * 29, "Int64")), "missing values .* 'c'"),
+        (pl.DataFrame({"a": [1, 2, 4], "b": [1, None, 3]}), "missing values .* 'b'"),
+        (np.ma.masked_greater(X, 90), "missing values"),
+        (FRAME.assign(d=np.inf), "infinite values in 'd'"),
+        (FRAME.cov(), "Moments.from_covariance"),
+        (np.corrcoef(X.T), "Moments.from_covariance"),
+        (X[:, 0], "two dimensions"),
+        (X[:0], "empty"),
+        ([[1, 2], [3]], "different lengths"),
+        ("marks.csv", "array or a data frame"),
+        (X * 1e200, "overflows"),
+    ],
+)
+def test_what_is_not_data_is_refused_with_the_cause(data, message):
+    with pytest.raises(ValueError, match=message):
+        graphcov.fit(data)
