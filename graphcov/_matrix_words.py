@@ -121,7 +121,7 @@ class Algebra:
         return expression.func(*map(self._scalar, expression.args))
 
     def _trace(self, polynomial: Polynomial, size: sympy.Expr) -> sympy.Expr:
-        total = sympy.S.Zero
+        total: sympy.Expr = sympy.S.Zero
         for word, value in polynomial.items():
             word = min(_rotations(word), default=())
             if word and word not in self.traces:
@@ -148,7 +148,8 @@ class Algebra:
         for unknown in [trace for trace in self.traces.values() if trace in present][::-1]:
             slope = sympy.cancel(equation.diff(unknown))
             if slope.is_zero is False and not slope.has(unknown):
-                solution = {unknown: sympy.expand(-equation.xreplace({unknown: 0}) / slope)}
+                intercept = equation.xreplace({unknown: sympy.S.Zero})
+                solution = {unknown: sympy.expand(-intercept / slope)}
                 values.update({key: old.xreplace(solution) for key, old in values.items()})
                 values.update(solution)
                 return

@@ -167,7 +167,7 @@ def _draw_labels(
     """Write each label in a box, in the largest type at which no two boxes meet."""
     wrapped = [textwrap.wrap(label, 14, max_lines=3, placeholder="…") or [""] for label in labels]
     boxes = np.array([(0.6 * max(map(len, rows)) + 0.9, 1.2 * len(rows) + 0.9) for rows in wrapped])
-    points_per_unit = (72 * ax.bbox.size / ax.figure.dpi / (1.2 * extent)).min()
+    points_per_unit = (_size_in_points(ax) / (1.2 * extent)).min()
     room = (np.abs(points[:, None] - points) / ((boxes[:, None] + boxes) / 2)).max(axis=-1)
     np.fill_diagonal(room, np.inf)
     size = np.clip(points_per_unit * room.min(), 6, 11)
@@ -253,6 +253,10 @@ def draw_matrix(
     return ax
 
 
+def _size_in_points(ax: Axes) -> Array:
+    return 72 * np.array(ax.bbox.size) / ax.figure.dpi
+
+
 def _positions(highlight: ArrayLike | None, size: int) -> Array:
     chosen = np.asarray([] if highlight is None else highlight)
     if chosen.dtype == bool and chosen.shape == (size, size):
@@ -267,7 +271,7 @@ def _write_values(ax: Axes, values: Array, limit: float) -> None:
     form = ".2f" if 0.1 <= largest < 10 else ".1f" if 10 <= largest < 100 else ".2g"
     form = ".0f" if 100 <= largest < 1e5 else form
     texts = {(i, j): format(values[i, j], form) for i, j in np.argwhere(values)}
-    cell = 72 * ax.bbox.size.min() / ax.figure.dpi / len(values)
+    cell = _size_in_points(ax).min() / len(values)
     size = min(10, 1.2 * cell / max(map(len, texts.values()), default=1))
     for (i, j), text in texts.items():
         colour = "white" if abs(values[i, j]) > 0.72 * limit else "black"

@@ -145,7 +145,8 @@ def prove(
 
     The difference of the sides is expanded, and rewritten to zero with the hypotheses, the
     relations M M⁻¹ = M⁻¹ M = I and the rotation of traces. Every inverse written is assumed to
-    exist. A determinant is treated as an unknown number.
+    exist, as are those that SymPy needs to invert a `BlockMatrix`. A determinant is treated as an
+    unknown number.
 
     Parameters
     ----------
@@ -292,11 +293,14 @@ def _same_shape(left: Any, right: Any) -> tuple[Any, Any]:
 
 
 def _differences(left: Any, right: Any) -> list[Any]:
-    """left − right, block by block."""
+    """The difference of the sides, block by block."""
     sides = _same_shape(_exact(left), _exact(right))
     left, right = (
         sympy.block_collapse(side) if side.has(sympy.BlockMatrix) else side for side in sides
     )
+    if isinstance(left, sympy.BlockMatrix):
+        # SymPy splits an identity into blocks only when it is added, not subtracted.
+        left, right = right, left
     difference = left - right
     if difference.has(sympy.BlockMatrix):
         difference = sympy.block_collapse(difference)

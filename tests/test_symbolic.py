@@ -41,6 +41,8 @@ CLAIMS = {
         whole * block_inverse(-1),
         {},
     ),
+    "blocks on the left": (block_inverse(1) * whole, Identity(p + k), 0, {}),
+    "blocks on both sides": (whole * block_inverse(1) * whole, whole, whole.T, {}),
     "inverse of a sum": ((A.I + B.I).I, A * (A + B).I * B, A + B, {}),
     "square": ((A + B) ** 2, A**2 + A * B + B * A + B**2, A**2 + 2 * A * B + B**2, {}),
     "rotation": (Trace(A * B * D), Trace(D * A * B), Trace(B * A * D), {}),
