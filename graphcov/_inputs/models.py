@@ -1,0 +1,55 @@
+"""Covariances and graphs that come with no data to name their variables."""
+
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, is_definite, outer
+from graphcov._inputs.graph import read_graph
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.matrices import read_hermitian
+from graphcov._inputs.numbers import read_count
+from graphcov._solvers.pattern import Pattern
+
+
+def read_covariance(matrix: Any, what: str, labels: Labels | None = None) -> tuple[Array, Labels]:
+    """As `read_hermitian`, for a matrix that must be positive definite."""
+    values, labels = read_hermitian(matrix, what, labels)
+    if not is_definite(values):
+        raise ValueError(
+            f"{what} is not positive definite: it gives no positive variance to "
+            f"{_degenerate(values, labels)}. Correct it, or leave a variable out."
+        )
+    return values, labels
+
+
+def _degenerate(matrix: Array, labels: Labels) -> str:
+    if (diagonal(matrix) <= 0).any():
+        return labels.describe(np.flatnonzero(diagonal(matrix) <= 0))
+    weights = abs(np.linalg.eigh(matrix / outer(np.sqrt(diagonal(matrix))))[1][:, 0])
+    return f"a combination of {labels.describe(np.flatnonzero(weights > 0.1 * weights.max()))}"
+
+
+def read_lone_graph(graph: Any, variables: Any) -> Pattern:
+    """A graph on `variables`, a count or labels. A networkx graph or a matrix brings its own."""
+    if variables is None:
+        variables = _own_variables(graph)
+    if isinstance(variables, Number):
+        return read_graph(graph, Labels.by_position(read_count(variables, "variables")))
+    labels = Labels.of(variables)
+    read_count(len(labels), "The number of variables")
+    return read_graph(graph, labels)
+
+
+def _own_variables(graph: Any) -> Any:
+    if hasattr(graph, "adjacency"):
+        return len(graph) if set(graph) == set(range(len(graph))) else list(graph)
+    shape: tuple[int, ...] = getattr(graph, "shape", ())
+    # With two columns, a table may as well be a list of edges.
+    if len(shape) == 2 and shape[0] == shape[1] != 2:
+        return getattr(graph, "columns", shape[0])
+    raise ValueError(
+        "A list of edges does not show isolated variables. Pass variables=, as a count or as "
+        "labels, or give a networkx graph."
+    )

@@ -1,0 +1,116 @@
+"""Candidate graphs, ranked by the likelihood of data that their fits have not seen."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graphcov._arrays import Array
+from graphcov._inputs.constraints import read_constraints
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.moments import Rows, Sample
+from graphcov._inputs.numbers import read_count
+from graphcov._inputs.rows import read_rows
+from graphcov._progress import progress
+from graphcov._result import Fit
+from graphcov._solvers.constraints import Constraints
+from graphcov._tasks.fitting import fit_sample
+from graphcov.errors import NoEstimateError
+
+
+def cross_validate(
+    data: Any, graphs: Any, folds: int = 5, *, seed: Any = 0, shuffle: bool = True
+) -> pd.DataFrame:
+    """The held-out log-likelihood of each candidate graph, by K-fold cross-validation.
+
+    Each row x is scored by log f(x) under the mean and covariance fitted to the other folds. See
+    the chapter "Cross-validating a graph".
+
+    Parameters
+    ----------
+    data : array or data frame
+        Observations in rows, real or complex.
+    graphs : dict or list
+        The candidates, by name or by position, each in any form that `graphcov.fit` takes. None
+        stands for the complete graph.
+    folds : int
+        From 2 to the number of rows.
+    seed : int or generator
+        For the shuffle. All the candidates share the same folds.
+    shuffle : bool
+        If false, the folds are runs of consecutive rows, which suits a time series.
+
+    Returns
+    -------
+    DataFrame
+        A row for each candidate, in the order given: its number of ``edges``, its mean held-out
+        ``log_likelihood`` per observation, the ``shortfall`` of that from the best, and the
+        shortfall's ``standard_error``. The last treats the rows' scores as independent, so it is
+        a rough guide.
+
+    Examples
+    --------
+    >>> import graphcov
+    >>> chain = [("l1", "b1"), ("b1", "b2"), ("b2", "l2")]
+    >>> table = cross_validate(graphcov.datasets.frets(), {"empty": [], "chain": chain})
+    >>> table["log_likelihood"].idxmax()
+    'chain'
+    """
+    if isinstance(data, Sample):
+        raise ValueError("Cross-validation needs the rows, which Moments does not keep.")
+    values, labels = read_rows(data)
+    models = _read_candidates(graphs, labels)
+    n = len(values)
+    if (folds := read_count(folds, "folds", 2)) > n:
+        raise ValueError(f"There are {n:,} rows, which is too few for {folds:,} folds.")
+    order = np.random.default_rng(seed).permutation(n) if shuffle else np.arange(n)
+
+    scores = np.empty((len(models), n))
+    for held_out in progress("Folds", iterable=np.array_split(order, folds)):
+        training = Rows.of(np.delete(values, held_out, axis=0), labels)
+        for row, (name, model) in enumerate(models.items()):
+            scores[row, held_out] = _log_densities(_fit(training, name, model), values[held_out])
+
+    shortfalls = scores[scores.mean(axis=1).argmax()] - scores
+    columns = {
+        "edges": [model.support.edge_count for model in models.values()],
+        "log_likelihood": scores.mean(axis=1),
+        "shortfall": shortfalls.mean(axis=1),
+        "standard_error": shortfalls.std(axis=1, ddof=1) / np.sqrt(n),
+    }
+    return pd.DataFrame(columns, index=pd.Index(list(models), name="graph", tupleize_cols=False))
+
+
+def _read_candidates(graphs: Any, labels: Labels) -> dict[Hashable, Constraints]:
+    form = 'graphs must be a list or dictionary of candidates, such as {"chain": edges}'
+    single = hasattr(graphs, "adjacency") or hasattr(graphs, "columns")
+    if single or isinstance(graphs, str) or not isinstance(graphs, Iterable):
+        raise ValueError(f"{form}. Put a single graph in a list.")
+    models = {}
+    for name, graph in graphs.items() if isinstance(graphs, Mapping) else enumerate(graphs):
+        try:
+            models[name] = read_constraints(labels, graph, None, None, is_complex=False)
+        except ValueError as error:
+            raise ValueError(f"{form}, and candidate {name!r} cannot be read. {error}") from None
+    if not models:
+        raise ValueError(f"{form}, but it is empty.")
+    return models
+
+
+def _fit(training: Sample, name: Hashable, model: Constraints) -> Fit:
+    try:
+        return fit_sample(training, model, tol=1e-8)
+    except NoEstimateError as error:
+        raise NoEstimateError(
+            f"Candidate {name!r} has no fit to the {training.n:,} rows outside one fold: drop it, "
+            f"or use more folds. {error}",
+            error.variables,
+        ) from None
+
+
+def _log_densities(fit: Fit, rows: Array) -> Array:
+    """log f(x) = ℓ/n + c (p − (x − μ)ᴴK(x − μ)), since a graph's fit has tr KS = p."""
+    c, centred = 1 if fit._sample.is_complex else 0.5, (rows - fit.mean).T
+    distances = (centred.conj() * (fit.sparse_precision @ centred)).real.sum(axis=0)
+    return fit.log_likelihood / fit.n + c * (len(centred) - distances)
