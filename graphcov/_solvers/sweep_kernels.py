@@ -13,6 +13,7 @@ from graphcov._solvers.compiled import Kernel
 # A pair whose gap |W − R| has reached this share of its penalty may be about to become an edge.
 NEARLY_ACTIVE = 0.97
 MAX_PASSES = 300
+LONGEST_STRIDE = 1.4
 
 
 @Kernel
@@ -21,17 +22,22 @@ def squared(z: complex) -> float:
 
 
 @Kernel
-def descend(gram: Array, residual: Array, penalty: Array, b: Array, size: int) -> float:
-    """One pass of coordinate descent, keeping residual = r − b·gram. Returns the longest move."""
+def descend(
+    gram: Array, residual: Array, penalty: Array, b: Array, size: int, stride: float
+) -> float:
+    """One pass of coordinate descent, keeping residual = r − b·gram. Returns the longest move.
+
+    Each move is a proximal step of length `stride`: 1 is exact, and any below 2 descends.
+    """
     longest = 0.0
     for a in range(size):
         old = b[a]
-        free = old + residual[a]
-        length = abs(free)
-        if penalty[a] == 0:
+        free = old + stride * residual[a]
+        length, threshold = abs(free), stride * penalty[a]
+        if threshold == 0:
             b[a] = free
-        elif length > penalty[a]:
-            b[a] = free - penalty[a] * (free / length)
+        elif length > threshold:
+            b[a] = free - threshold * (free / length)
         else:
             b[a] = 0
         move = b[a] - old
@@ -119,7 +125,8 @@ def regress(
     """The lasso on a gathered block: coordinate descent, with leaps where it crawls."""
     passes_per_leap = 3 + size // 4  # They cost about the same.
     for done in range(1, MAX_PASSES):
-        if not descend(gram, residual, penalty, b, size) > tol:
+        stride = min(1 + 0.1 * (done - 1), LONGEST_STRIDE)
+        if not descend(gram, residual, penalty, b, size, stride) > tol:
             return
         if done % passes_per_leap == 0:
             while leap(gram, residual, penalty, b, size, factor):
@@ -194,12 +201,14 @@ def sweep(
     scratch: Array,
     tol: float,
     slack: float,
+    overshoot: float,
 ) -> float:
     """Update every row of W. Returns the largest change, or infinity if W stops being definite.
 
     `old` and `new` hold the regressions as compressed rows (starts, columns, coefficients), and
     `variances` their residual variances. Each is solved to `tol` on the variables likely to
     matter, and again with more of them only if another's gap exceeds its penalty by `slack`.
+    Entries off the graph move further by the share `overshoot`, where their penalties allow.
     """
     p = len(W)
     old_starts, old_columns, old_values = old
@@ -207,7 +216,7 @@ def sweep(
     row, residual, spread = np.empty(p, W.dtype), np.empty(p, W.dtype), np.zeros(p, W.dtype)
     b, weights = np.empty(2 * p, W.dtype), np.empty(p, penalty.dtype)
     active, likely = np.empty(p + 1, np.uint32), np.empty(p, np.bool_)
-    share = penalty.dtype.type(NEARLY_ACTIVE**2)
+    share, further = penalty.dtype.type(NEARLY_ACTIVE**2), penalty.dtype.type(overshoot)
     # Writing one column of a large matrix misses the cache at every entry, so columns wait.
     batch = 16 if p > 256 else 1
     change, waiting = 0.0, 0
@@ -264,10 +273,14 @@ def sweep(
         if larger:
             for c in range(p):
                 change = max(change, squared(row[c] - W[j, c]))
+        for a in range(kept):
+            W[j, active[a]] = row[active[a]]
         for c in range(p):
-            W[j, c] = row[c]
+            beyond = row[c] + further * (row[c] - W[j, c])
+            allowed = squared(beyond - R[j, c]) <= penalty[j, c] * penalty[j, c]
+            W[j, c] = beyond if allowed else row[c]
         for i in range(waiting, j):
-            W[i, j] = row[i].conjugate()
+            W[i, j] = W[j, i].conjugate()
         if j + 1 - waiting == batch or j + 1 == p:
             for i in range(p):
                 copy_into_columns(W, i, waiting, j + 1)

@@ -4,29 +4,28 @@ Both minimise tr RK − log det K + Σ penalty_ij |K_ij| for a correlation matri
 zero leaves an entry free, as on the diagonal, and an infinite one makes it absent.
 """
 
-from collections import deque
-
 import numpy as np
 
 from graphcov._arrays import Array
 from graphcov._progress import progress
-from graphcov._solvers.subgradient import Iterate, better, certify, definite_inverse
+from graphcov._solvers.subgradient import Iterate, better, certify
 from graphcov._solvers.sweep_kernels import sweep
 
 # Single precision halves the traffic to memory, which matters once W outgrows the cache.
 SINGLE_FROM_SIZE = 300
-SINGLE_UNTIL_CHANGE = 2e-5
-# Each regression is solved to this share of the last sweep's change.
+SINGLE_UNTIL_CHANGE = 3e-6
+# Each regression is solved to this share of the last sweep's change; more tightly if the graph
+# is dense or the sweeps are slow, since a short move then hides a long way to go.
 INNER_SHARE = 0.03
-SLOW_RATE = 0.5
-REMEMBERED_SWEEPS = 6
+DEMANDING_INNER_SHARE = 0.007
+LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
 
 
 def sweep_graph(R: Array, mask: Array, tol: float) -> Iterate | None:
     """Dempster's estimate for the graph whose edges and diagonal are True in `mask`.
 
-    Returns (K, K⁻¹, error). If the sweeps crawl or break down, the error is above `tol`, or the
-    result is None. A small error does not by itself show that the estimate exists.
+    If the sweeps crawl or break down, the result's error is above `tol`, or the result is
+    None. A small error does not by itself show that the estimate exists.
     """
     return sweep_lasso(R, np.where(mask, 0.0, np.inf), tol, patience=10)
 
@@ -49,11 +48,12 @@ def sweep_lasso(
 
 
 def feasible_start(R: Array, penalty: Array, towards: Array | None = None) -> Array:
-    """R moved towards a definite matrix, I by default, as far as the positive penalties allow.
+    """R moved towards a definite matrix, I by default, as far as the penalties allow.
 
-    If every pair is penalised, the result is definite whenever R is semidefinite.
+    `towards` must agree with R on the free entries. If R is semidefinite and the share moved is
+    not zero, the result is definite.
     """
-    gap = -R if towards is None else towards - R
+    gap = -R if towards is None else np.where(penalty > 0, towards - R, 0)
     np.fill_diagonal(gap, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         room = penalty / np.abs(gap)
@@ -98,10 +98,11 @@ class _Sweeps:
         self.regressions[1][: starts[-1]] = columns[: starts[-1]]
         self.regressions[2][: starts[-1]] = values[: starts[-1]]
 
-    def advance(self, last_change: float) -> float:
+    def advance(self, last_change: float, overshoot: float) -> float:
         """Sweep once, as accurately as the progress so far deserves, and return the change."""
         scale = min(last_change, self.variances.min()) * (1 if self.hasty else 1e-4)
-        scale = max(scale, 100 * float(np.finfo(self.W.dtype).eps))
+        scale = max(scale, 30 * float(np.finfo(self.W.dtype).eps))
+        demanding = overshoot > 0.25 or self.regressions[0][-1] > self.W.size / 4
         change = sweep.compiled(
             self.W,
             *self.problem,
@@ -109,8 +110,9 @@ class _Sweeps:
             self.spare,
             self.variances,
             self.scratch,
-            INNER_SHARE * scale,
+            (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * scale,
             scale,
+            overshoot,
         )
         self.broken = not np.isfinite(change)
         if not self.broken:
@@ -130,23 +132,23 @@ class _Sweeps:
 
 def _converge(state: _Sweeps, tol: float, patience: int) -> Iterate | None:
     best = None
-    change, certify_below = 0.05, tol
+    changes, overshoot, certify_below = [0.05], 0.0, tol
     milestone, waited = np.inf, 0
-    history: deque[tuple[Array, Array]] = deque(maxlen=REMEMBERED_SWEEPS)
-    slow = False
     with progress("Sweeping", unit=" sweeps") as bar:
         while waited < patience:
-            before = state.W.copy() if slow else None
-            last, change = change, state.advance(change)
+            change = state.advance(changes[-1], overshoot)
             bar.update()
             if state.broken:
                 return best
+            changes.append(change)
             milestone, waited = (change, 0) if change < milestone / 3 else (milestone, waited + 1)
+            rate = change / changes[-2] if changes[-2] else 0.0
+            if len(changes) > 4 and len(changes) % 2 and changes[-3]:
+                overshoot = _better_overshoot(overshoot, np.sqrt(change / changes[-3]))
+            overshoot = max(overshoot, LEAST_OVERSHOOT) if state.hasty else 0.0
             if state.single:
-                if change < max(SINGLE_UNTIL_CHANGE, tol) or waited > 5:
+                if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or waited > 8:
                     state.set_precision(single=False)
-                    history.clear()
-                    continue
             elif change <= certify_below:
                 # The certificate costs several sweeps, so a miss is used to aim the next one.
                 current = state.certified()
@@ -154,23 +156,13 @@ def _converge(state: _Sweeps, tol: float, patience: int) -> Iterate | None:
                 if (current and current.error <= tol) or change < 1e-15:
                     return best
                 certify_below = change * (0.5 * tol / current.error if current else 0.01)
-            if before is not None:
-                history.append((state.W.copy(), state.W - before))
-                state.W = _extrapolate(history)
-            slow = slow or (bar.n > 3 and change > SLOW_RATE * last)
     return better(best, state.certified())
 
 
-def _extrapolate(history: deque[tuple[Array, Array]]) -> Array:
-    """Anderson's acceleration: the mean of recent sweeps whose weights make the change least."""
-    latest = history[-1][0]
-    if len(history) < REMEMBERED_SWEEPS:
-        return latest.copy()
-    products = np.array([[np.vdot(a, b).real for _, a in history] for _, b in history], float)
-    products += (1e-10 * products.trace() + 1e-300) * np.eye(len(history))
-    weights = np.linalg.solve(products, np.ones(len(history)))
-    mixed = latest.copy()
-    for weight, (W, _) in zip(weights / weights.sum(), history, strict=True):
-        mixed += float(weight) * (W - latest)
-    history.clear()
-    return latest if definite_inverse(mixed) is None else mixed
+def _better_overshoot(overshoot: float, rate: float) -> float:
+    """A step towards Young's best over-relaxation, given the rate seen with the present one."""
+    if not overshoot < rate < 1:
+        return overshoot
+    plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)
+    best = 2 / (1 + np.sqrt(max(1 - plain_rate, 0))) - 1
+    return float(min(best, overshoot + 0.2, MOST_OVERSHOOT))

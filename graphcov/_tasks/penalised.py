@@ -1,0 +1,125 @@
+"""One penalised fit, from the data's units to the correlation scale and back."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, outer
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.moments import Moments, read_moments
+from graphcov._memory import require_memory
+from graphcov._result import Fit, gaussian_log_likelihood
+from graphcov._solvers.constraints import Constraints
+from graphcov._solvers.existence import standard_deviations
+from graphcov._solvers.lasso import solve_lasso
+from graphcov._solvers.pattern import Pattern
+from graphcov._solvers.subgradient import Iterate
+from graphcov._tasks.fitting import fit_sample
+from graphcov.errors import ConvergenceError, NoEstimateError
+
+# The solver's peak, in p × p matrices.
+WORKING_COPIES = 12
+SHRUNK = (
+    "A graphical lasso fit has no {}, because the penalty shrinks its entries and the data chose "
+    "its graph. Use select, or fit(new_data, lasso.to_networkx())."
+)
+DECLINED = {
+    "df": SHRUNK.format("degrees of freedom"),
+    "aic": SHRUNK.format("AIC or BIC"),
+    "errors": SHRUNK.format("standard errors"),
+    "check": SHRUNK.format("test on its own data"),
+    "compare": SHRUNK.format("likelihood ratio test"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Lasso:
+    """All that defines a graphical lasso but the data. `penalty` is a number or a matrix."""
+
+    labels: Labels
+    penalty: Array
+    penalize_diagonal: bool
+    keep: Pattern
+    zeros: Pattern
+    tol: float
+
+    def pair_penalties(self, products: Array) -> Array:
+        """The penalties for variables divided by a scale, given the products of that scale."""
+        penalties = self.penalty / products
+        for pattern, value in ((self.keep, 0), (self.zeros, np.inf)):
+            penalties[pattern.rows, pattern.cols] = penalties[pattern.cols, pattern.rows] = value
+        np.fill_diagonal(penalties, 0)
+        return penalties
+
+    def fitted_variances(self, moments: Moments) -> Array:
+        """K_ii is positive, so a penalty on it acts as an addition to S_ii."""
+        if not self.penalize_diagonal:
+            return diagonal(moments.covariance)
+        extra = diagonal(self.penalty) if self.penalty.ndim else self.penalty
+        if not np.isfinite(extra).all():
+            raise ValueError("With penalize_diagonal=True, the diagonal's penalty must be finite.")
+        return diagonal(moments.covariance) + extra
+
+    def fit(self, moments: Moments, start: Iterate | None = None) -> tuple[Fit, Iterate]:
+        """The fit, and its form on the correlation scale, which can `start` a nearby problem."""
+        p, S = len(self.labels), moments.covariance
+        require_memory(
+            WORKING_COPIES * S.itemsize * p**2,
+            f"The graphical lasso on {p:,} variables",
+            "Use fewer variables, or pass a known sparse graph to fit.",
+        )
+        variances = self.fitted_variances(moments)
+        with self.labels.naming_errors():
+            scale = standard_deviations(variances)
+            products = outer(scale)
+            R, penalties = S / products, self.pair_penalties(products)
+            np.fill_diagonal(R, 1)
+            # Meet tol on the scale of S too, if the diagonal's penalty has not swamped that.
+            tol = self.tol * max((diagonal(S) / variances).min(), 0.01)
+            result, method = self._solve(moments, R, penalties, tol, start)
+        if not result.error <= self.tol:
+            raise ConvergenceError(
+                f"The optimality error stopped at {result.error:.1e}, and tol is {self.tol:g}. "
+                "Pass a larger penalty or a larger tol.",
+                result.precision / products,
+                result.error,
+            )
+        support = Pattern.from_mask(result.precision != 0)
+        entries = result.precision[support.positions] / support.products(scale)
+        log_det = result.log_det - 2 * np.log(scale).sum()
+        trace = support.trace_product(entries, moments._entries(support))
+        fit = Fit(
+            method=f"graphical lasso: {method}",
+            optimality_error=result.error,
+            log_likelihood=gaussian_log_likelihood(moments, log_det, trace),
+            _sample=moments,
+            _support=support,
+            _entries=entries,
+            _refit=self.refit,
+            _declined=DECLINED,
+        )
+        return fit, result
+
+    def refit(self, data: Any) -> Fit:
+        return self.fit(read_moments(data)._ordered_as(self.labels, "The new data"))[0]
+
+    def _solve(
+        self, moments: Moments, R: Array, penalties: Array, tol: float, start: Iterate | None
+    ) -> tuple[Iterate, str]:
+        """Fit the unpenalised pairs alone first: if they have no estimate, nor has the whole."""
+        if np.count_nonzero(penalties) == len(R) * (len(R) - 1):
+            return solve_lasso(R, penalties, tol, start)
+        is_graph = not ((penalties > 0) & (penalties < np.inf)).any()
+        if start is None or is_graph:
+            graph = Constraints.of_graph(Pattern.from_mask(penalties == 0))
+            try:
+                free = fit_sample(replace(moments, covariance=R), graph, self.tol)
+            except NoEstimateError as error:
+                advice = " These pairs have no penalty: a positive one would also serve."
+                raise NoEstimateError(str(error) + advice, error.variables) from None
+            log_det = np.linalg.slogdet(free.precision)[1]
+            start = Iterate(free.precision, free.covariance, free.optimality_error, log_det)
+            if is_graph:
+                return start, free.method
+        return solve_lasso(R, penalties, tol, start)

@@ -1,0 +1,82 @@
+"""The graphs that the lasso proposes, refitted without the penalty and scored."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, outer
+from graphcov._inputs.moments import Moments
+from graphcov._result import Fit
+from graphcov._solvers.pattern import Pattern
+from graphcov._tasks.lasso import default_penalties
+from graphcov._tasks.penalised import Lasso
+from graphcov._tasks.stepwise import Search
+from graphcov.errors import ConvergenceError, NoEstimateError
+
+PATH_LENGTH = 30
+# The lasso only proposes graphs, so it need not be solved to the final tolerance.
+PATH_TOL = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The models for one sample that have the edges `keep` and lack the pairs `zeros`."""
+
+    fit_graph: Callable[[Pattern], Fit]
+    keep: Pattern
+    zeros: Pattern
+
+    @cached_property
+    def smallest(self) -> Fit:
+        return self.fit_graph(self.keep)
+
+    @cached_property
+    def search(self) -> Search:
+        """With fewer rows than columns the likelihood has no bound over graphs: cap the degree."""
+        p, m = self.keep.size, self.smallest._sample.wishart_df
+        movable = ~(self.keep.mask() | self.zeros.mask())
+        return Search(self.fit_graph, movable, p if m >= p else m // 2)
+
+    @cached_property
+    def lasso(self) -> Lasso:
+        labels = self.smallest._sample._labels
+        return Lasso(labels, np.array(0.0), False, self.keep, self.zeros, PATH_TOL)
+
+    def penalties(self) -> Array:
+        return default_penalties(self.lasso, _standardised(self.smallest), PATH_LENGTH)
+
+    def path(self, penalties: Array) -> Iterator[Fit]:
+        """The refitted model at each penalty, up to the first graph that has no estimate."""
+        fit, start = self.smallest, None
+        for penalty in penalties:
+            lasso = replace(self.lasso, penalty=np.array(penalty))
+            try:
+                shrunk, start = lasso.fit(_standardised(fit), start)
+            except (NoEstimateError, ConvergenceError):
+                return
+            graph = shrunk._support.mask() | self.keep.mask()
+            if not np.array_equal(graph, fit._support.mask()):
+                if (refitted := self.search.attempt(graph)) is None:
+                    return
+                fit = refitted
+            yield fit
+
+
+def _standardised(fit: Fit) -> Moments:
+    """The correlations behind a fit. For incomplete data, they are those that the fit expects."""
+    moments = fit._sample._moments()
+    R = moments.covariance / outer(np.sqrt(diagonal(moments.covariance)))
+    return Moments(moments._labels, moments.n, None, moments.mean_known, R)
+
+
+def past_the_best(scores: list[float], edges: list[int], penalty: float, fit: Fit) -> bool:
+    """Whether the path now admits noise, and has grown well beyond its lowest score.
+
+    Dense graphs are the dearest to refit, so stopping here saves most of the work.
+    """
+    best = int(np.argmin(scores))
+    noise = 2 * np.sqrt(np.log(fit._support.size) / fit.n)
+    grown = edges[-1] > 2 * edges[best] + 20 or len(set(edges[best:])) > 6
+    return bool(penalty < noise and grown)

@@ -1,0 +1,101 @@
+"""Adding and removing edges for as long as −2ℓ + cost × edges falls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, outer
+from graphcov._progress import progress
+from graphcov._result import Fit
+from graphcov._solvers.edge_moves import Moves, additions, removals
+from graphcov._solvers.pattern import Pattern
+from graphcov.errors import ConvergenceError, NoEstimateError
+
+# Up to this many variables a step moves one edge; beyond, as many as the forecast supports.
+ONE_AT_A_TIME = 15
+# Forecasts err, so this many single moves are refitted if they miss the cost by this factor.
+TRIALS, DOUBT = 5, 3.0
+TRIALS_WHEN_LARGE, DOUBT_WHEN_LARGE = 3, 1.3
+
+
+class Step(NamedTuple):
+    """What was done to which pairs, and the refitted model's edges and log-likelihood."""
+
+    action: str
+    pairs: Array
+    edges: int
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The graphs that may be tried, and the way to fit one. Graphs are masks with a diagonal."""
+
+    fit_graph: Callable[[Pattern], Fit]
+    movable: Array
+    most_neighbours: int
+
+    def attempt(self, graph: Array) -> Fit | None:
+        """The fit, or None for a graph that is too dense for the data."""
+        if (graph & self.movable).sum(axis=1).max() > self.most_neighbours:
+            return None
+        try:
+            return self.fit_graph(Pattern.from_mask(graph))
+        except (NoEstimateError, ConvergenceError):
+            return None
+
+    def run(self, fit: Fit, cost: float, direction: str) -> tuple[Fit, list[Step]]:
+        """Search "forward", "backward" or "both" ways from a fit, each edge costing `cost`."""
+        steps = [Step("start", np.empty((0, 2), int), fit._support.edge_count, fit.log_likelihood)]
+        with progress("Stepwise search", unit=" steps") as bar:
+            while better := self._step(fit, cost, direction):
+                changed = np.argwhere(np.triu(fit._support.mask() ^ better._support.mask()))
+                edges = better._support.edge_count
+                action = "add" if edges > fit._support.edge_count else "remove"
+                steps.append(Step(action, changed, edges, better.log_likelihood))
+                fit = better
+                bar.update()
+        return fit, steps
+
+    def _step(self, fit: Fit, cost: float, direction: str) -> Fit | None:
+        graph = fit._support.mask()
+        small = len(graph) <= ONE_AT_A_TIME
+        trials, doubt = (TRIALS, DOUBT) if small else (TRIALS_WHEN_LARGE, DOUBT_WHEN_LARGE)
+        change = cost / (fit.n * (2 if fit._sample.is_complex else 1))
+
+        def gain(other: Fit | None) -> float:
+            if other is None:
+                return -np.inf
+            extra_edges = other._support.edge_count - fit._support.edge_count
+            # The margin keeps rounding from sending the search round in a circle.
+            return 2 * (other.log_likelihood - fit.log_likelihood) - cost * extra_edges - 1e-7
+
+        singles = []
+        for adding in {"backward": [False], "forward": [True], "both": [False, True]}[direction]:
+            moves = self._forecast(fit, graph, change, adding)
+            batch = [] if small else list(moves.in_sequence(change))
+            while len(batch):
+                if gain(other := self.attempt(_toggled(graph, batch))) > 0:
+                    return other
+                batch = batch[: len(batch) // 2]
+            singles += list(moves.alone(change / doubt if adding else change * doubt)[:trials])
+        best = max((self.attempt(_toggled(graph, [e])) for e in singles), key=gain, default=None)
+        return best if gain(best) > 0 else None
+
+    def _forecast(self, fit: Fit, graph: Array, change: float, adding: bool) -> Moves:
+        S = fit._sample._moments().covariance
+        products = outer(np.sqrt(diagonal(S)))
+        K, W = fit.precision * products, fit.covariance / products
+        if not adding:
+            return removals(K, W, graph, self.movable, change)
+        has_room = (graph & self.movable).sum(axis=1) < self.most_neighbours
+        return additions(K, W, S / products, graph, self.movable & outer(has_room))
+
+
+def _toggled(graph: Array, pairs: list[Array]) -> Array:
+    rows, cols = np.transpose(pairs)
+    toggled = graph.copy()
+    toggled[rows, cols] = toggled[cols, rows] = ~graph[rows, cols]
+    return toggled
