@@ -10,7 +10,6 @@ import numpy as np
 from graphcov._arrays import Array, hermitian_part, inverse_and_log_det, log_det
 from graphcov._progress import progress
 from graphcov._solvers.directions import Directions, solve_newton
-from graphcov._solvers.existence import largest_precisions
 from graphcov._solvers.subgradient import Iterate, better, certify
 from graphcov.errors import NoEstimateError
 
@@ -23,7 +22,7 @@ def unbounded(K: Array) -> NoEstimateError:
         "No estimate exists: the covariance is not positive definite, and nor is any matrix within "
         "the penalty of it, so the objective has no bound along {variables}. Use a larger penalty, "
         "or penalize_diagonal=True with a penalty above the size of its most negative eigenvalue.",
-        largest_precisions(K.diagonal().real / K.diagonal().real.min()),
+        np.flatnonzero(K.diagonal().real > 0.03 * K.diagonal().real.max()),
     )
 
 

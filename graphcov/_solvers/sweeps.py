@@ -72,6 +72,7 @@ class _Sweeps:
         self.hasty, self.broken = hasty, False
         self.variances = np.ones(p)
         self.W = feasible_start(self.R, self.penalty, start.covariance if start else None)
+        self.regressions: tuple[Array, Array, Array]
         self.regressions = np.zeros(p + 1, np.int64), np.empty(0, np.uint32), np.empty(0, R.dtype)
         if start:
             rows, columns = np.nonzero((start.precision != 0) & ~np.eye(p, dtype=bool))

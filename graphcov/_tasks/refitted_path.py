@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphcov._arrays import Array, diagonal, outer
+from graphcov._arrays import SINGULAR, Array, diagonal, is_definite, outer
 from graphcov._inputs.moments import Moments
 from graphcov._result import Fit
 from graphcov._solvers.pattern import Pattern
@@ -18,6 +18,11 @@ from graphcov.errors import ConvergenceError, NoEstimateError
 PATH_LENGTH = 30
 # The lasso only proposes graphs, so it need not be solved to the final tolerance.
 PATH_TOL = 1e-6
+UNBOUNDED = (
+    "No graph is best, because the covariance of {variables} is not positive definite, and the "
+    "likelihood grows without bound as they are joined. Remove any variable that is a combination "
+    'of others. For incomplete data, pass the rows and missing="em".'
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +48,22 @@ class Candidates:
     def lasso(self) -> Lasso:
         labels = self.smallest._sample._labels
         return Lasso(labels, np.array(0.0), False, self.keep, self.zeros, PATH_TOL)
+
+    def require_bounded(self) -> None:
+        """An exact relation among the variables makes the score of a graph with that clique −∞.
+
+        With too few rows the large relations are inevitable, and the cap on degree excludes them.
+        """
+        moments = _standardised(self.smallest)
+        R, allowed = moments.covariance, self.search.movable | self.keep.mask()
+        for pair in np.argwhere(np.triu(allowed & (np.abs(R) >= 1 - SINGULAR), 1))[:1]:
+            raise NoEstimateError(UNBOUNDED, pair)
+        if moments.wishart_df >= len(R) and not is_definite(R):
+            values, vectors = np.linalg.eigh(R)
+            weights = np.linalg.norm(vectors[:, values <= max(2 * SINGULAR, values[0])], axis=1)
+            related = np.flatnonzero(weights > 1e-6)
+            if allowed[np.ix_(related, related)].all():
+                raise NoEstimateError(UNBOUNDED, related)
 
     def penalties(self) -> Array:
         return default_penalties(self.lasso, _standardised(self.smallest), PATH_LENGTH)

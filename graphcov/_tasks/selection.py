@@ -107,6 +107,8 @@ def select(
     )
     candidates = Candidates(partial(_fit_graph, moments, tol), *read_forced(keep, zeros, labels))
     sample = candidates.smallest._sample
+    with labels.naming_errors():
+        candidates.require_bounded()
     if criterion is None:
         criterion = "bic" if method == "stepwise" and sample.wishart_df >= p else "ebic"
     score = _read_criterion(criterion, candidates.smallest, gamma, alpha)
