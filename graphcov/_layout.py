@@ -21,7 +21,7 @@ def layout(graph: nx.Graph) -> dict[Hashable, Array]:
     _, component = csgraph.connected_components(adjacency, directed=False)
     members = np.split(np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))[:-1])
     members.sort(key=len, reverse=True)
-    pieces = [_connected_layout(adjacency[part][:, part]) for part in members]
+    pieces = [_connected_layout(adjacency, part) for part in members]
     extents = np.array([np.ptp(piece, axis=0) + 1 for piece in pieces])
     width = max(extents[:, 0].max(), 1.4 * np.sqrt(extents.prod(axis=1).sum()))
 
@@ -35,10 +35,11 @@ def layout(graph: nx.Graph) -> dict[Hashable, Array]:
     return dict(zip(graph, points, strict=True))
 
 
-def _connected_layout(adjacency: csr_array) -> Array:
-    size = adjacency.shape[0]
+def _connected_layout(whole: csr_array, part: Array) -> Array:
+    size = len(part)
     if size <= 2:
-        return np.eye(2)[::-1][:size] * [1, 0]
+        return np.array([[0.0, 0.0], [1.0, 0.0]])[:size]
+    adjacency = whole[part][:, part]
     if size > _LARGEST_REFINED:
         points = _classical_scaling(_pivot_distances(adjacency))
         rows, cols = adjacency.nonzero()

@@ -26,6 +26,7 @@ _INK = "#333333"
 _VERTEX, _HIGHLIGHTED_VERTEX = "#E8F1F8", "#F7CE68"
 _MOST_LABELS = 60
 _MOST_ANNOTATED = 12
+_MOST_TICKS = 30
 # Users' labels are text, never mathematics.
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -246,6 +247,10 @@ def draw_matrix(
         ax.set_xlabel("modulus")
     if annotate:
         _write_values(ax, values, limit)
+    if size <= _MOST_TICKS:
+        borders = np.arange(size - 1) + 0.5
+        for rule in ax.hlines, ax.vlines:
+            rule(borders, -0.5, size - 0.5, colors="white", linewidths=0.8, zorder=0.5)
     for row, column in outlined:
         corner = column - 0.5, row - 0.5
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, color="black", lw=2, clip_on=False))
@@ -270,7 +275,7 @@ def _write_values(ax: Axes, values: Array, limit: float) -> None:
     largest = np.abs(values).max()
     form = ".2f" if 0.1 <= largest < 10 else ".1f" if 10 <= largest < 100 else ".2g"
     form = ".0f" if 100 <= largest < 1e5 else form
-    texts = {(i, j): format(values[i, j], form) for i, j in np.argwhere(values)}
+    texts = {(i, j): format(values[i, j], "z" + form) for i, j in np.argwhere(values)}
     cell = _size_in_points(ax).min() / len(values)
     size = min(10, 1.2 * cell / max(map(len, texts.values()), default=1))
     for (i, j), text in texts.items():
@@ -279,7 +284,7 @@ def _write_values(ax: Axes, values: Array, limit: float) -> None:
 
 
 def _label_axes(ax: Axes, names: list[str]) -> None:
-    ticks = range(0, len(names), -(-len(names) // 30))
+    ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
     shown = [names[i] if len(names[i]) <= 24 else names[i][:23] + "…" for i in ticks]
     look: dict[str, Any] = {"size": 10 if len(ticks) <= _MOST_ANNOTATED else 7, **_PLAIN}
     ax.set_yticks(ticks, shown, **look)
