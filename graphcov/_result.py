@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import networkx as nx
     from matplotlib.axes import Axes
 
+    from graphcov._tasks.prediction import Prediction
+
 MATRICES = ("precision", "covariance", "partial_correlations")
 
 
@@ -108,19 +110,22 @@ class Fit:
     @cached_property
     def covariance(self) -> Array:
         """K⁻¹."""
-        scale = np.sqrt(self._entries[: self._support.size].real)
-        balanced = self._dense(self._entries / self._support.products(scale), copies=4)
-        return frozen(inverse_and_log_det(balanced)[0] / outer(scale))
+        entries, scale = self._balanced()
+        return frozen(inverse_and_log_det(self._dense(entries, copies=4))[0] / outer(scale))
 
     @cached_property
     def partial_correlations(self) -> Array:
         """−K_ij / √(K_ii K_jj), with ones on the diagonal."""
         return frozen(self._dense(self._partial_correlations()))
 
+    def _balanced(self) -> tuple[Array, Array]:
+        """The entries of K for the variables x × scale, at which its diagonal is 1; and scale."""
+        scale = np.sqrt(self._entries[: self._support.size].real)
+        return self._entries / self._support.products(scale), scale
+
     def _partial_correlations(self) -> Array:
-        size = self._support.size
-        entries = -self._entries / self._support.products(np.sqrt(self._entries[:size].real))
-        entries[:size] = 1
+        entries = -self._balanced()[0]
+        entries[: self._support.size] = 1
         return entries
 
     def _dense(self, entries: Array, copies: int = 1) -> Array:
@@ -176,6 +181,99 @@ class Fit:
         """The same model fitted to other data, whose columns are matched by label."""
         return self._refit(data)
 
+    def edges(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each edge, with Wald's interval and test for its entry of K.
+
+        The errors come from the inverse of the model's Fisher information, (n/2) tr(B_a Σ B_b Σ),
+        or from the observed information if values are missing. They hold for large n. See the
+        chapter "A complete analysis".
+
+        Parameters
+        ----------
+        level : float
+            The intervals' confidence level.
+
+        Returns
+        -------
+        DataFrame
+            The columns are ``first``, ``second``, ``partial_correlation``, ``precision`` (the
+            entry of K), and that entry's ``standard_error``, ``lower``, ``upper``, and χ²
+            ``statistic`` and ``pvalue`` against zero. For complex data, the real and imaginary
+            parts of the error and limits are for those of the entry, and the test has two degrees
+            of freedom. The last five columns are absent if they have no meaning (the lasso) or
+            cost too much (a graph that is not chordal, with over about 8,000 free entries and as
+            many zeros). ``attrs["note"]``, shown under the table, then says why; it also warns
+            when the errors ignore a selection.
+
+        Examples
+        --------
+        >>> import graphcov
+        >>> table = graphcov.fit(graphcov.datasets.frets(), [("l1", "b1")]).edges()
+        >>> table[["first", "second", "precision", "standard_error"]].round(4)
+          first second  precision  standard_error
+        0    l1     b1    -0.0231          0.0078
+        """
+        from graphcov._tasks.inference import edge_table
+
+        return edge_table(self, level)
+
+    def sample(self, n: int, seed: Any = None) -> Any:
+        """`n` rows drawn from the model: a data frame if it has labels, and otherwise an array.
+
+        They are centred on zero if the fit has no mean.
+
+        Examples
+        --------
+        >>> import graphcov
+        >>> graphcov.fit(graphcov.datasets.frets()).sample(10, seed=0).shape
+        (10, 4)
+        """
+        from graphcov._tasks.prediction import sample
+
+        return sample(self, n, seed)
+
+    def score(self, X: Any) -> float:
+        """The mean log density of the rows of `X`, as in scikit-learn: higher is better.
+
+        Columns are matched by label. A row with absent columns or NaN has the density of the
+        values that it does observe.
+
+        Examples
+        --------
+        >>> import graphcov
+        >>> heads = graphcov.datasets.frets()
+        >>> model = graphcov.fit(heads, [("l1", "b1")])
+        >>> round(model.n * model.score(heads) - model.log_likelihood, 8) == 0
+        True
+        """
+        from graphcov._tasks.prediction import log_densities
+
+        return float(log_densities(self, X).mean())
+
+    def predict(self, X: Any) -> "Prediction":
+        """What the rows of `X` do not observe, being absent columns or NaN, from what they do.
+
+        The unobserved x_M has mean μ_M − (K_MM)⁻¹ K_MO (x_O − μ_O) and covariance (K_MM)⁻¹, which
+        takes the fit to be the truth. See the chapter "The information matrix".
+
+        Returns
+        -------
+        mean, variance : data frames if `X` is one, and otherwise arrays
+            A named pair, with a column for every variable. An observed value stays as it is, with
+            variance zero.
+
+        Examples
+        --------
+        >>> import graphcov
+        >>> heads = graphcov.datasets.frets()
+        >>> mean, variance = graphcov.fit(heads).predict(heads[["l1", "b1"]])
+        >>> float(mean["l2"][0].round(1)), float(variance["l2"][0].round(1))
+        (188.2, 41.7)
+        """
+        from graphcov._tasks.prediction import predict
+
+        return predict(self, X)
+
     def to_networkx(self) -> "nx.Graph":
         """The graph, each edge with its ``precision`` and ``partial_correlation``."""
         import networkx as nx
@@ -220,10 +318,14 @@ class Fit:
             "edges": f"{self._support.edge_count:,} of {size * (size - 1) // 2:,}",
             "log-likelihood": f"{self.log_likelihood:,.3f}",
         }
+        error = _display.error_bound(self.optimality_error)
+        return rows | self._data_summary() | {"method": self.method, "optimality error": error}
+
+    def _data_summary(self) -> dict[str, str]:
+        rows = {}
         # The deviance of a large model costs a dense factorisation, and printing must be instant.
-        if isinstance(self._sample, Moments) and size <= 500:
+        if isinstance(self._sample, Moments) and self._support.size <= 500:
             with suppress(ValueError):
                 rows["deviance"] = f"{self.deviance:,.3f}"
                 rows["deviance"] += f" on {self.df:,} df"
-        error = _display.error_bound(self.optimality_error)
-        return rows | {"method": self.method, "optimality error": error}
+        return rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from graphcov._arrays import Array, outer
 from graphcov._inputs.constraints import read_constraints
+from graphcov._inputs.incomplete import read_data
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Sample, read_sample
 from graphcov._inputs.numbers import read_positive
@@ -22,7 +23,13 @@ LARGEST_DENSE_ITERATE = 2000
 
 
 def fit(
-    data: Any, graph: Any = None, *, zeros: Any = None, fixed: Any = None, tol: float = 1e-8
+    data: Any,
+    graph: Any = None,
+    *,
+    zeros: Any = None,
+    fixed: Any = None,
+    missing: str | None = None,
+    tol: float = 1e-8,
 ) -> Fit:
     """The maximum likelihood precision matrix K with given zeros and prescribed entries.
 
@@ -40,6 +47,11 @@ def fit(
         Pairs at which K is zero, in any of the same forms.
     fixed : dict or list of dicts, optional
         Prescribed entries ``{(a, b): value}`` in the data's units, or a `block`.
+    missing : {"em", "drop"}, optional
+        What to do with NaN. ``"em"`` maximises the likelihood of the observed values over the
+        mean and K, and S is then its expectation given them. That is valid if the values are
+        missing at random; the maximum is a local one, since this likelihood is not concave.
+        ``"drop"`` uses the complete rows. See the chapter "A complete analysis".
     tol : float
         The largest allowed ``abs(K⁻¹ − S)`` at a free entry, on the correlation scale.
 
@@ -61,14 +73,20 @@ def fit(
     (0.7498, 2)
     """
     tol = read_positive(tol, "tol")
-    sample = read_sample(data)
+    sample = read_data(data, missing)
     with sample._labels.naming_errors():
         constraints = read_constraints(sample._labels, graph, zeros, fixed, sample.is_complex)
-    return fit_sample(sample, constraints, tol)
+    if missing is None and isinstance(sample, Sample):
+        return fit_sample(sample, constraints, tol)
+    from graphcov._tasks.missing import MStep, estimate
+
+    return estimate(sample, MStep.of_model(constraints, tol), missing)
 
 
 def fit_sample(sample: Sample, constraints: Constraints, tol: float) -> Fit:
     """`fit`, once its inputs have been read."""
+    if not sample.is_complex and np.iscomplexobj(constraints.values):
+        raise ValueError("The model has complex prescribed entries, but the new data is real.")
     support, labels = constraints.support, sample._labels
     covariances = sample._entries(support)
     with labels.naming_errors():
@@ -115,6 +133,4 @@ def unmet_tolerance(
 
 def _refit(labels: Labels, constraints: Constraints, tol: float, data: Any) -> Fit:
     sample = read_sample(data)._ordered_as(labels, "The new data")
-    if not sample.is_complex and np.iscomplexobj(constraints.values):
-        raise ValueError("The model has complex prescribed entries, but the new data is real.")
     return fit_sample(sample, constraints, tol)

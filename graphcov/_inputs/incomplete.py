@@ -1,0 +1,108 @@
+"""Rows with missing values, and the option `missing=` that says what to do with them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from graphcov._arrays import Array, is_definite
+from graphcov._inputs.labels import Labels
+from graphcov._inputs.moments import DENSE_VARIABLES, Rows, Sample, read_sample
+from graphcov._inputs.rows import as_double, read_rows
+from graphcov._memory import require_memory
+from graphcov._solvers.em import MEMORY, Observed
+from graphcov._solvers.existence import standard_deviations
+from graphcov.errors import NoEstimateError
+
+
+@dataclass(frozen=True, eq=False)
+class Incomplete:
+    """The rows centre + scale × values, with NaN in the gaps. Each row observes something."""
+
+    _labels: Labels
+    values: Array
+    centre: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, rows: Array, labels: Labels) -> Self:
+        values, seen = as_double(rows), ~np.isnan(rows)
+        if len(empty := np.flatnonzero(~seen.any(axis=0))):
+            raise NoEstimateError(
+                f"No estimate exists, because no value of {labels.describe(empty)} is observed. "
+                "Remove empty columns from the data.",
+                labels.at(empty),
+            )
+        require_memory(
+            values.itemsize * (8 * (MEMORY + 1) * len(labels) ** 2 + 6 * values.size),
+            f"EM on {len(values):,} rows of {len(labels):,} variables",
+            'Use fewer variables, or missing="drop".',
+        )
+        # Centring in two steps makes a constant column exactly zero.
+        origin = values[seen.argmax(axis=0), np.arange(len(labels))]
+        values -= origin
+        values -= (shift := np.nanmean(values, axis=0))
+        with labels.naming_errors():
+            scale = standard_deviations(np.nanmean(abs(values) ** 2, axis=0))
+        return cls(labels, values / scale, origin + shift, scale)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def n(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_complex(self) -> bool:
+        return np.iscomplexobj(self.values)
+
+    @cached_property
+    def observed(self) -> Observed:
+        return Observed.of(self.values)
+
+    @cached_property
+    def complete_rows_suffice(self) -> bool:
+        """Whether the complete rows have a definite covariance: then every model has a maximum."""
+        whole = self.values[~np.isnan(self.values).any(axis=1)]
+        if len(whole) <= len(self._labels):
+            return False
+        return is_definite(Rows.of(whole, self._labels)._moments().covariance)
+
+    def _ordered_as(self, labels: Labels, what: str) -> Self:
+        order = labels.order_in(self._labels, what)
+        values, centre, scale = self.values[:, order], self.centre[order], self.scale[order]
+        return replace(self, _labels=labels, values=values, centre=centre, scale=scale)
+
+
+def read_data(data: Any, missing: Any) -> Sample | Incomplete:
+    """As `read_sample`, under the option `missing`. Data with no gaps is an ordinary sample."""
+    if missing is None:
+        return read_sample(data)
+    if not isinstance(missing, str) or missing not in ("em", "drop"):
+        raise ValueError(f'missing must be "em", "drop" or None, not {missing!r}.')
+    if isinstance(data, Sample):
+        raise ValueError(
+            f'missing="{missing}" needs the rows, and Moments do not record which values were '
+            "missing. Pass the rows, or leave the option out."
+        )
+    return usable_rows(*read_rows(data, allow_missing=True), missing)
+
+
+def usable_rows(values: Array, labels: Labels, missing: str | None) -> Sample | Incomplete:
+    """The complete rows for "drop"; for "em", all that observe something."""
+    gaps = np.isnan(values)
+    kept = ~gaps.all(axis=1) if missing == "em" else ~gaps.any(axis=1)
+    if not kept.any():
+        worst = np.flatnonzero(gaps.sum(axis=0) == gaps.sum(axis=0).max())
+        advice = 'Pass missing="em", or remove' if missing == "drop" else "Remove"
+        raise NoEstimateError(
+            f"No estimate exists, because the data has no complete row. {advice} the columns "
+            f"with most gaps, starting with {labels.describe(worst)}.",
+            labels.at(worst),
+        )
+    if gaps[kept].any():
+        return Incomplete.of(values[kept], labels)
+    rows = Rows.of(values if kept.all() else values[kept], labels)
+    return rows._moments() if len(labels) <= DENSE_VARIABLES else rows

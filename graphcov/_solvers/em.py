@@ -1,0 +1,157 @@
+"""The EM algorithm as a fixed point in the moments (μ, S), with Anderson's acceleration.
+
+One step fits K to S, and then takes the moments that (μ, K) expects given the observed values.
+Extrapolating the moments, and never K, lets every iterate meet the M-step's constraints exactly.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from graphcov._arrays import Array, diagonal, hermitian_part, log_det, outer
+from graphcov._progress import progress
+from graphcov._solvers.existence import largest_precisions
+from graphcov._solvers.gaps import Gaps
+from graphcov.errors import ConvergenceError, NoEstimateError
+
+MEMORY = 15
+MOST_STEPS = 2000
+# The iteration gives up after this many steps that neither halve the error nor raise ℓ.
+PATIENCE = 60
+DIVERGED = 1e11
+
+
+class Maximum(NamedTuple):
+    """An M-step's K, its optimality error, its penalty, and whatever its caller wants back."""
+
+    precision: Array
+    error: float
+    penalty: float
+    result: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """The incomplete rows, and the complete ones as their sum and the sum of x xᴴ."""
+
+    n: int
+    rows: Array
+    gaps: Gaps
+    total: Array
+    scatter: Array
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        mask = np.isnan(values)
+        lacking = mask.any(axis=1)
+        whole, gaps = values[~lacking], Gaps.of(mask[lacking])
+        return cls(len(values), values[lacking], gaps, whole.sum(axis=0), whole.T @ whole.conj())
+
+    def expect(self, mean: Array, K: Array) -> tuple[Array, float]:
+        """The E-step: the expected mean stacked on the expected S, and ℓ/(cn) less its constant.
+
+        A row adds log det K − log det K_MM − zᴴKz to ℓ/c, where z is its centred completion.
+        """
+        completion = self.gaps.complete(self.rows - mean, K)
+        filled = completion.values + mean
+        new_mean = (self.total + filled.sum(axis=0)) / self.n
+        S = (self.scatter + filled.T @ filled.conj()) / self.n - np.outer(new_mean, new_mean.conj())
+        shift = new_mean - mean
+        quadratic = (np.vdot(K, S) + np.vdot(shift, K @ shift)).real
+        S = hermitian_part(S + self.gaps.total_covariance(completion) / self.n)
+        value = log_det(K) - completion.log_dets.sum() / self.n - quadratic
+        return np.vstack([new_mean, S]), float(value)
+
+
+class Iterate(NamedTuple):
+    """The moments that went into an M-step, and those that its result expects."""
+
+    moments: Array
+    maximum: Maximum
+    expected: Array
+    value: float
+
+    @property
+    def objective(self) -> float:
+        return self.value - self.maximum.penalty
+
+    @property
+    def error(self) -> float:
+        """A bound on the M-step's optimality error against the expected S, and on the mean's."""
+        scale = np.sqrt(diagonal(self.expected[1:]))
+        change = abs(self.expected - self.moments) / np.vstack([scale, outer(scale)])
+        return self.maximum.error + float(change.max())
+
+    def has_settled(self, n: int) -> bool:
+        """The error also shrinks while K diverges, but then a residual variance keeps falling.
+
+        It falls by a share of at least 1/n in each step.
+        """
+        K, change = self.maximum.precision, (self.expected - self.moments)[1:]
+        return bool((abs(np.vecdot(K, K @ change)) < 0.1 / n * diagonal(K)).all())
+
+
+def maximise(
+    data: Observed, m_step: Callable[[Array, float], Maximum], start: Array, tol: float
+) -> tuple[Iterate, bool]:
+    """The last iterate from the moments `start`, and whether it has converged.
+
+    `m_step(S, accuracy)` fits K to S. The objective never falls by more than rounding.
+    """
+
+    def step(moments: Array, error: float) -> Iterate:
+        maximum = m_step(moments[1:], max(min(error, 1) / 1e4, tol / 10))
+        return Iterate(moments, maximum, *data.expect(moments[0], maximum.precision))
+
+    def attempt(moments: Array, current: Iterate) -> Iterate | None:
+        if not (diagonal(moments[1:]) > 0).all():
+            return None
+        try:
+            trial = step(moments, current.error)
+        except (NoEstimateError, ConvergenceError, np.linalg.LinAlgError):
+            return None
+        rounding = 1e-14 * current.maximum.precision.trace().real
+        return trial if trial.objective >= current.objective - rounding else None
+
+    current = step(start, 1)
+    history, mark, marked_at = [current], current, 0
+    for index in progress("EM steps", iterable=count()):
+        if current.error <= tol and current.has_settled(data.n):
+            return current, True
+        if diagonal(current.maximum.precision).max() > DIVERGED:
+            raise diverged(current.maximum.precision)
+        if current.error < mark.error / 2 or current.objective > mark.objective + 1e-5:
+            mark, marked_at = current, index
+        if index == MOST_STEPS or index > marked_at + PATIENCE:
+            break
+        leap = attempt(_extrapolate(history), current) if len(history) > 1 else None
+        if leap is None:
+            history = [current]
+        current = leap or step(current.expected, current.error)
+        history = [*history[-MEMORY:], current]
+    return current, False
+
+
+def diverged(K: Array) -> NoEstimateError:
+    return NoEstimateError(
+        "No estimate was found: the likelihood of the observed values keeps rising as {variables} "
+        "become linearly dependent. Too few rows observe them together. Use more data, or remove "
+        "edges among them.",
+        largest_precisions(diagonal(K)),
+    )
+
+
+def _extrapolate(history: list[Iterate]) -> Array:
+    """The affine combination of the steps' results whose combined residual is least."""
+    results = np.array([iterate.expected for iterate in history])
+    residuals = results - np.array([iterate.moments for iterate in history])
+    residuals = residuals.reshape(len(history), -1).view(float)
+    changes = np.diff(residuals, axis=0)
+    sizes = np.linalg.norm(changes, axis=1) + np.finfo(float).tiny
+    weights = np.linalg.lstsq(changes.T / sizes, residuals[-1], rcond=1e-10)[0] / sizes
+    moments = results[-1] - np.tensordot(weights, np.diff(results, axis=0), 1)
+    moments[1:] = hermitian_part(moments[1:])
+    return moments

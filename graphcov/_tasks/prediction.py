@@ -1,0 +1,138 @@
+"""Using a fitted model: drawing rows from it, scoring rows, and filling in their gaps."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+
+from graphcov._arrays import Array, adjoint, diagonal, log_det
+from graphcov._inputs.numbers import read_count
+from graphcov._inputs.rows import as_double, read_table
+from graphcov._memory import require_memory
+from graphcov._progress import progress
+from graphcov._result import Fit
+from graphcov._solvers.constraints import Constraints
+from graphcov._solvers.factor import SparseFactor
+from graphcov._solvers.gaps import Gaps
+from graphcov._tasks.inference import label_index
+
+# Beyond this many variables, a K with few edges is never made dense.
+DENSE_VARIABLES = 500
+
+
+class Prediction(NamedTuple):
+    """Each variable's conditional mean and variance; an observed value has variance zero."""
+
+    mean: Any
+    variance: Any
+
+
+class Conditional(NamedTuple):
+    """Completed rows on the scale where K has a unit diagonal, and each row's log det K_MM."""
+
+    values: Array
+    variances: Array
+    log_dets: Array
+
+
+def sample(fit: Fit, n: Any, seed: Any) -> Any:
+    """The work of `Fit.sample`."""
+    n, size = read_count(n, "n"), fit._support.size
+    entries, scale = fit._balanced()
+    require_memory(6 * entries.itemsize * n * size, f"A sample of {n:,} rows", "Draw it in parts.")
+    generator = np.random.default_rng(seed)
+    if fit._sample.is_complex:
+        noise = generator.standard_normal((n, 2 * size)).view(complex) / np.sqrt(2)
+    else:
+        noise = generator.standard_normal((n, size))
+    if _is_sparse(fit):
+        columns = SparseFactor(fit._support, entries).colour(noise.T)
+    else:
+        columns = solve_triangular(adjoint(np.linalg.cholesky(fit._dense(entries, 3))), noise.T)
+    rows = columns.T / scale + (0 if fit.mean is None else fit.mean)
+    return pd.DataFrame(rows, columns=label_index(fit)) if fit._sample._labels.named else rows
+
+
+def log_densities(fit: Fit, data: Any) -> Array:
+    """Each row's log density: c (log det K − log det K_MM − zᴴKz − |O| log(π/c))."""
+    values, graph = _read_new_rows(fit, data, "score"), fit._support
+    (entries, scale), weight = fit._balanced(), 1.0 if fit._sample.is_complex else 0.5
+    completed = _condition(fit, values)
+    if _is_sparse(fit):
+        whole = SparseFactor(graph, entries).inverse_and_log_det()[1]
+        pulled = completed.values @ graph.sparse(entries).T
+    else:
+        K = fit._dense(entries, 3)
+        whole, pulled = float(log_det(K)), completed.values @ K.T
+    quadratic = np.vecdot(completed.values, pulled).real
+    constants = ~np.isnan(values) @ (2 * np.log(scale) - np.log(np.pi / weight))
+    return weight * (whole - completed.log_dets - quadratic + constants)
+
+
+def predict(fit: Fit, data: Any) -> Prediction:
+    """The work of `Fit.predict`."""
+    values, scale = _read_new_rows(fit, data, "predict"), fit._balanced()[1]
+    completed = _condition(fit, values)
+    mean = np.where(np.isnan(values), completed.values / scale + np.asarray(fit.mean), values)
+    parts = mean, completed.variances / scale**2
+    if not hasattr(data, "columns") and not isinstance(data, pd.Series):
+        return Prediction(*parts)
+    index = [data.name] if isinstance(data, pd.Series) else getattr(data, "index", None)
+    return Prediction(*(pd.DataFrame(part, index, label_index(fit)) for part in parts))
+
+
+def _is_sparse(fit: Fit) -> bool:
+    size = fit._support.size
+    return size > DENSE_VARIABLES and fit._support.edge_count < size**2 / 100
+
+
+def _read_new_rows(fit: Fit, data: Any, task: str) -> Array:
+    """Rows in the fit's order of variables, with NaN in the columns that the data lacks."""
+    if fit.mean is None:
+        raise ValueError(
+            f"To {task} needs the mean, and this fit was given only a covariance. Pass mean= or "
+            "sample_mean= to Moments.from_covariance."
+        )
+    labels, what = fit._sample._labels, "The new data"
+    if isinstance(data, pd.Series):
+        is_row = labels.named and data.name not in labels.names and data.index[0] in labels.names
+        data = data.to_frame().T if is_row else data
+    given, own = read_table(data, what)
+    given = as_double(given)
+    if len(infinite := np.flatnonzero(np.isinf(given).any(axis=0))):
+        raise ValueError(f"{what} has infinite values in {own.describe(infinite)}. Correct them.")
+    if np.iscomplexobj(given) and not fit._sample.is_complex:
+        raise ValueError(f"{what} is complex, but the fitted data is real.")
+    if len(own) < len(labels) and not own.named:
+        raise ValueError(
+            f"{what} has {len(own)} columns with no labels, where {len(labels)} are expected. Put "
+            "NaN where a variable is not observed, or pass a data frame."
+        )
+    by_label = own.named and (labels.named or len(own) < len(labels))
+    places = labels.positions(own.names) if by_label else np.argsort(labels.order_in(own, what))
+    values = np.full((len(given), len(labels)), np.nan, fit._entries.dtype)
+    values[:, places] = given
+    return values
+
+
+def _condition(fit: Fit, values: Array) -> Conditional:
+    (entries, scale), gaps = fit._balanced(), Gaps.of(np.isnan(values))
+    centred, variances = np.where(gaps.mask, 0, values - fit.mean) * scale, np.zeros(values.shape)
+    if not _is_sparse(fit):
+        completion = gaps.complete(centred, fit._dense(entries, 3))
+        for (rows, which, sets), C in zip(gaps.batches, completion.covariances, strict=True):
+            variances[rows[:, None], sets[which]] = diagonal(C)[which]
+        return Conditional(completion.values, variances, completion.log_dets)
+
+    model, log_dets = Constraints.of_graph(fit._support), np.zeros(len(values))
+    pull = centred @ fit._support.sparse(entries).T
+    for lacking, rows in progress("Conditioning", iterable=gaps.patterns()):
+        among, kept = model.within(lacking)
+        factor, block = SparseFactor(among.support, entries[kept]), np.ix_(rows, lacking)
+        inverse, log_dets[rows] = factor.inverse_and_log_det()
+        centred[block], variances[block] = (
+            -factor.solve(pull[block].T).T,
+            inverse[: len(lacking)].real,
+        )
+    return Conditional(centred, variances, log_dets)
