@@ -52,7 +52,7 @@ class Coordinates:
         )
 
     def of(self, matrix: Array) -> Array:
-        return (matrix.reshape(*matrix.shape[:-2], -1) @ self.basis.conj()).real
+        return (matrix.reshape(*matrix.shape[:-2], self.size**2) @ self.basis.conj()).real
 
     def matrix(self, x: Array) -> Array:
         return (x[..., : self.count] @ self.basis.T).reshape(*x.shape[:-1], self.size, self.size)
