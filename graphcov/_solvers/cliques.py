@@ -1,4 +1,4 @@
-"""Cliques that cover a graph, and the preconditioner V ↦ Σ_c Σ_c⁻¹ V_c Σ_c⁻¹ built on them."""
+"""Cliques that cover a graph, and the preconditioner built on them."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from graphcov._arrays import SINGULAR, Array
 from graphcov._solvers.compiled import Kernel
+from graphcov._solvers.existence import singular_clique
 from graphcov._solvers.pattern import Pattern
 
 at = np.uint64
@@ -31,15 +32,36 @@ def cover(graph: Pattern) -> Cover:
     return Cover(widths, starts, tables, float((widths**3.0).sum()))
 
 
-def invert_blocks(cliques: Cover, entries: Array) -> tuple[Array, int]:
-    """Each clique's inverse, laid out as the tables, and a singular clique, or −1."""
-    inverses = np.empty(len(cliques.tables), entries.dtype)
-    return inverses, _invert.for_steps(2 * cliques.cost)(cliques, entries, inverses)
+class Preconditioner(NamedTuple):
+    """V ↦ Σ_c Σ_c⁻¹ V_c Σ_c⁻¹ − diag(overlap) ∘ V, a definite guess at the inverse Hessian.
+
+    The sum counts a vertex once for each of its cliques, and `overlap` takes most of that back.
+    `guess` applies the same idea to K itself, and is positive definite too.
+    """
+
+    cliques: Cover
+    inverses: Array
+    overlap: Array
+    guess: Array
+
+    def __call__(self, entries: Array) -> Array:
+        result = _sandwich.for_steps(2 * self.cliques.cost)(self.cliques, self.inverses, entries)
+        result[: len(self.overlap)] -= self.overlap * entries[: len(self.overlap)]
+        return result
 
 
-def sandwich(cliques: Cover, inverses: Array, entries: Array) -> Array:
-    """Σ_c A_c V_c A_c, for the matrix V with these entries."""
-    return _sandwich.for_steps(2 * cliques.cost)(cliques, inverses, entries)
+def precondition(cliques: Cover, covariance: Array, size: int) -> Preconditioner:
+    """From the entries of Σ. Raises NoEstimateError if it is singular on a clique."""
+    inverses, steps = np.empty(len(cliques.tables), covariance.dtype), 2 * cliques.cost
+    if (singular := _invert.for_steps(steps)(cliques, covariance, inverses)) >= 0:
+        raise singular_clique(cliques.clique(singular))
+    guess, sums = _summarise.for_steps(steps)(cliques, covariance, inverses, size)
+    counts, spare_in_precision, spare_in_hessian = sums
+    # Keep about one copy of a weakly tied vertex, and little of one that its cliques determine.
+    kept = 0.8 * counts / (guess[:size].real * covariance[:size].real ** 3)
+    guess[:size] = guess[:size].real - 0.99 * spare_in_precision
+    overlap = np.maximum(spare_in_hessian - kept, 0)
+    return Preconditioner(cliques, inverses, overlap, guess)
 
 
 @Kernel
@@ -137,6 +159,31 @@ def _invert(cliques: Cover, entries: Array, inverses: Array) -> int:
             if inverses[at(start + k * width + k)].real * SINGULAR > 1:
                 return clique
     return -1
+
+
+@Kernel
+def _summarise(cliques: Cover, entries: Array, inverses: Array, size: int) -> tuple[Array, Array]:
+    """Σ_c Σ_c⁻¹; and for each vertex its cliques' number, and what their terms can spare.
+
+    A matrix is at most the diagonal of its absolute row sums, so its inverse can spare their
+    reciprocals and stay semidefinite. That serves for Σ_c, and for the squares of its entries.
+    """
+    total, sums = np.zeros_like(entries), np.zeros((3, size))
+    for clique in range(len(cliques.widths)):
+        start, width = cliques.starts[clique], cliques.widths[clique]
+        for i in range(width):
+            row, row_sum, row_squares = start + i * width, 0.0, 0.0
+            for j in range(width):
+                entry = cliques.tables[at(row + j)]
+                row_sum += abs(entries[at(entry)])
+                row_squares += abs(entries[at(entry)]) ** 2
+                if j >= i:
+                    total[at(entry)] += inverses[at(row + j)]
+            vertex = cliques.tables[at(row + i)]
+            sums[0, vertex] += 1
+            sums[1, vertex] += 1 / row_sum
+            sums[2, vertex] += 1 / row_squares
+    return total, sums
 
 
 @Kernel

@@ -50,7 +50,9 @@ def solve(
             _require_local_estimate(target, constraints, solution.entries, tol)
         if last_resort:
             return solution
-        start = solution.entries
+        # An iterate that has stalled far away may be jammed against the cone's boundary.
+        if solution.error < 0.01:
+            start = solution.entries
     return solve_dense(whole(), constraints, start, tol)
 
 
@@ -147,12 +149,6 @@ def _solve_first_order(
     fronts = fronts or _sparse_fronts(constraints)
 
     cover = cliques.cover(support)
-    if constraints.is_graph:
-        inverses, singular = cliques.invert_blocks(cover, target)
-        if singular >= 0:
-            raise existence.singular_clique(cover.clique(singular))
-        start = cliques.sandwich(cover, inverses, target)
-        start *= size / support.trace_product(start, target)
     # Give up once the steps have cost what Newton's method would.
     step_cost = 30 * (fronts.cost + cover.cost + 30 * len(target))
     steps = 10 * (unknowns**3 / 6 + 100 * unknowns**2) / step_cost

@@ -1,15 +1,19 @@
 """Preconditioned L-BFGS on the free entries of a sparse K. It forms no p × p array."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from graphcov._arrays import SINGULAR, Array
 from graphcov._progress import progress
 from graphcov._solvers import chordal
-from graphcov._solvers.cliques import Cover, invert_blocks, sandwich
+from graphcov._solvers.cliques import Cover, Preconditioner, precondition
 from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.fronts import Fronts
 from graphcov._solvers.multifrontal import selected_inverse
 from graphcov._solvers.solution import Solution, residual_proves_existence
+from graphcov.errors import NoEstimateError
 
 METHOD = "sparse L-BFGS"
 MEMORY = 12
@@ -24,19 +28,26 @@ def solve_sparse(
     tol: float,
     most_steps: int,
 ) -> Solution:
-    """Iterate from the positive definite `start`; the caller sees whether `tol` was met."""
-    iterates = _descend(target, constraints, start, fronts, cliques)
-    if fronts.cost > 1e6:
+    """Iterate from the feasible `start` or a better guess. The caller sees if `tol` is met."""
+    preconditioner = None
+    if constraints.is_graph:
+        # The fit's marginal on each clique is known in advance: it is S.
+        preconditioner = precondition(cliques, target, constraints.size)
+        start = preconditioner.guess
+        start = start * (constraints.size / constraints.support.trace_product(start, target))
+    iterates = _descend(target, constraints, start, fronts, cliques, preconditioner)
+    if fronts.cost > 1e7:
         iterates = iter(progress("Fitting", iterable=iterates))
-    for step, (entries, log_det, residual, inverse) in enumerate(iterates):  # noqa: B007
-        error = float(abs(residual).max())
-        if error <= tol:
+    solution = Solution(start, np.nan, np.inf, False, METHOD)
+    for step, (entries, log_det, residual, inverse) in enumerate(iterates):
+        solution = Solution(entries, log_det, float(abs(residual).max()), False, METHOD)
+        last = step == most_steps or entries[: constraints.size].real.max() * SINGULAR > 1
+        if solution.error <= tol or last:
             exists = residual_proves_existence(entries, residual, constraints)
-            if exists or _is_completable(fronts, inverse, residual):
-                return Solution(entries, log_det, error, True, METHOD)
-        if step == most_steps or entries[: constraints.size].real.max() * SINGULAR > 1:
-            break
-    return Solution(entries, log_det, error, _is_completable(fronts, inverse, residual), METHOD)
+            exists = exists or _is_completable(fronts, inverse, residual)
+            if exists or last:
+                return replace(solution, exists=exists)
+    return solution
 
 
 def _is_completable(fronts: Fronts, inverse: Array, residual: Array) -> bool:
@@ -44,52 +55,85 @@ def _is_completable(fronts: Fronts, inverse: Array, residual: Array) -> bool:
     return chordal.complete(fronts, inverse + fronts.to_panels(residual))[1] < 0
 
 
+class _Curvature:
+    """The last few moves s and changes y of the gradient, which correct the preconditioner.
+
+    The two loops of L-BFGS are written as triangular solves with the products ⟨s_i, y_j⟩.
+    """
+
+    def __init__(self, constraints: Constraints, like: Array) -> None:
+        self.weights = np.where(np.arange(len(like)) < constraints.size, 1.0, 2.0)
+        self.free = constraints.free
+        self.moves, self.changes = np.zeros((2, MEMORY, len(like)), like.dtype)
+        self.products = np.zeros((MEMORY, MEMORY))
+        self.count = 0
+
+    def _inner(self, rows: Array, entries: Array) -> Array:
+        return rows[: self.count].view(float) @ (self.weights * entries).view(float)
+
+    def remember(self, move: Array, change: Array) -> None:
+        slot = self.count % MEMORY
+        self.moves[slot], self.changes[slot] = move, change
+        self.count += 1
+        self.products[slot] = 0
+        self.products[: self.count, slot] = self._inner(self.moves, change)
+
+    def direction(self, gradient: Array, precondition: Preconditioner) -> Array:
+        if self.count == 0:
+            return -0.5 * precondition(gradient) * self.free
+        moves, changes = self.moves[: self.count], self.changes[: self.count]
+        products, newest = self.products[: self.count, : self.count], (self.count - 1) % MEMORY
+        inverse, change = np.linalg.inv(products), changes[newest]
+        scale = products[newest, newest] / np.vdot(change, self.weights * precondition(change)).real
+        first = inverse @ self._inner(self.moves, gradient)
+        inner = scale * precondition(gradient - first @ changes) * self.free
+        second = (products.diagonal() * first - self._inner(self.changes, inner)) @ inverse
+        return -(inner + second @ moves)
+
+
 def _descend(
-    target: Array, constraints: Constraints, entries: Array, fronts: Fronts, cliques: Cover
+    target: Array,
+    constraints: Constraints,
+    entries: Array,
+    fronts: Fronts,
+    cliques: Cover,
+    fixed: Preconditioner | None,
 ) -> Iterator[tuple[Array, float, Array, Array]]:
     """Yield K, log det K, the gradient S − K⁻¹ on the free entries, and the panels of K⁻¹."""
     inner, free = constraints.support.trace_product, constraints.free
     evaluation = selected_inverse(fronts, entries)
-    assert evaluation is not None
+    if evaluation is None:
+        return
     inverse, log_det = evaluation
     covariance = fronts.to_entries(inverse)
     gradient = (target - covariance) * free
-    history: list[tuple[Array, Array, float]] = []
-    scale = 1.0
+    curvature = _Curvature(constraints, entries)
     while True:
         yield entries, log_det, gradient, inverse
-        blocks, singular = invert_blocks(cliques, covariance)
-        if singular >= 0:
+        try:
+            preconditioner = fixed or precondition(cliques, covariance, constraints.size)
+        except NoEstimateError:  # It is the iterate that has turned singular, and not S.
             return
-
-        direction, weights = -gradient, []
-        for move, change, curvature in reversed(history):
-            weights.append(inner(move, direction) / curvature)
-            direction = direction - weights[-1] * change
-        if history:
-            _, change, curvature = history[-1]
-            scale = curvature / inner(change, sandwich(cliques, blocks, change))
-        direction = scale * sandwich(cliques, blocks, direction) * free
-        for (move, change, curvature), weight in zip(history, reversed(weights), strict=True):
-            direction += (weight - inner(change, direction) / curvature) * move
-
+        direction = curvature.direction(gradient, preconditioner)
         slope, linear, length = inner(gradient, direction), inner(target, direction), 1.0
         while True:
             if not slope < 0 or length < 1e-10:
                 return
-            evaluation = selected_inverse(fronts, entries + length * direction)
-            if evaluation is not None:
-                covariance = fronts.to_entries(evaluation[0])
-                new_gradient = (target - covariance) * free
-                new_slope = inner(new_gradient, direction)
-                # Near the optimum, rounding hides the fall in value, and the slope tells instead.
-                fall = length * linear - (evaluation[1] - log_det)
-                close = -length * slope < 1e-3 and new_slope < -0.9 * slope
-                if close or fall <= 1e-4 * length * slope:
-                    break
+            move = length * direction
+            evaluation = selected_inverse(fronts, trial := entries + move)
+            if evaluation is None:
+                length /= 4
+                continue
+            covariance = fronts.to_entries(evaluation[0])
+            new_gradient = (target - covariance) * free
+            new_slope = inner(new_gradient, direction)
+            # Near the optimum, rounding hides the fall in value, and the slope tells instead.
+            fall = length * linear - (evaluation[1] - log_det)
+            close = -length * slope < 1e-3 and new_slope < -0.9 * slope
+            if close or fall <= 1e-4 * length * slope:
+                break
             length /= 2
-        if new_slope > slope:
-            move, change = length * direction, new_gradient - gradient
-            history = [*history[1 - MEMORY :], (move, change, length * (new_slope - slope))]
-        entries, gradient = entries + length * direction, new_gradient
+        if new_slope > 0.999999 * slope:
+            curvature.remember(move, new_gradient - gradient)
+        entries, gradient = trial, new_gradient
         inverse, log_det = evaluation

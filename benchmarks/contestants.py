@@ -1,0 +1,110 @@
+"""One Python contestant on one problem at one tolerance, in a process of its own.
+
+Each contestant prepares its input in the form that it likes, and returns the call to time and a
+way to get a dense K from that call's result. contestants.R follows the same protocol.
+"""
+
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.measure import best_time, timed_with_memory
+
+Problem = dict[str, np.ndarray]
+Entry = tuple[Callable[[], Any], Callable[[Any], np.ndarray]]
+
+
+def ours(problem: Problem, tol: float) -> Entry:
+    import graphcov
+
+    moments = graphcov.Moments.from_covariance(problem["S"], 2 * len(problem["S"]))
+    if "penalty" in problem:
+        penalty = float(problem["penalty"])
+        return lambda: graphcov.graphical_lasso(moments, penalty, tol=tol), _precision
+    if "edges" in problem:
+        return lambda: graphcov.fit(moments, problem["edges"], tol=tol), _precision
+    fixed = dict(zip(map(tuple, problem["pairs"].tolist()), problem["values"], strict=True))
+    return lambda: graphcov.fit(moments, fixed=fixed, tol=tol), _precision
+
+
+def _precision(fit: Any) -> np.ndarray:
+    return fit.precision
+
+
+def chompack(problem: Problem, tol: float) -> Entry:
+    import chompack as cp
+    from cvxopt import matrix, spmatrix
+
+    vertices = np.arange(len(problem["S"]))
+    rows = np.concatenate([vertices, problem["edges"].max(axis=1)])
+    cols = np.concatenate([vertices, problem["edges"].min(axis=1)])
+    lower = spmatrix(problem["S"][rows, cols].tolist(), rows.tolist(), cols.tolist())
+
+    def call() -> Any:
+        factor = cp.cspmatrix(cp.symbolic(lower, p=cp.maxcardsearch(lower))) + lower
+        cp.completion(factor)
+        cp.llt(factor)
+        return factor.spmatrix(reordered=False, symmetric=True)
+
+    return call, lambda K: np.array(matrix(K))
+
+
+def scikit_learn(problem: Problem, tol: float) -> Entry:
+    from sklearn.covariance import graphical_lasso
+
+    options = {"tol": tol, "enet_tol": tol / 100, "max_iter": 10_000}
+    penalty = float(problem["penalty"])
+    return lambda: graphical_lasso(problem["S"], penalty, **options), lambda result: result[1]
+
+
+def gglasso(problem: Problem, tol: float) -> Entry:
+    from gglasso.solver.single_admm_solver import block_SGL
+
+    arguments = problem["S"], float(problem["penalty"]), np.eye(len(problem["S"]))
+    options = {"tol": tol / 1000, "rtol": tol / 1000, "max_iter": 10_000}
+    return lambda: block_SGL(*arguments, **options), lambda result: result["Theta"]
+
+
+def cvxpy(problem: Problem, tol: float) -> Entry:
+    import cvxpy as cp
+
+    def call() -> np.ndarray:
+        K = cp.Variable(problem["S"].shape, symmetric=True)
+        objective = cp.Maximize(cp.log_det(K) - cp.trace(problem["S"] @ K))
+        cp.Problem(objective, [K[tuple(problem["pairs"].T)] == problem["values"]]).solve(
+            cp.SCS, eps=tol
+        )
+        return K.value
+
+    return call, np.asarray
+
+
+CONTESTANTS = {
+    "graphcov": ours,
+    "CHOMPACK": chompack,
+    "scikit-learn": scikit_learn,
+    "GGLasso": gglasso,
+    "CVXPY": cvxpy,
+}
+
+
+def main(name: str, folder: Path, tol: float) -> None:
+    warnings.simplefilter("ignore")
+    call, precision_of = CONTESTANTS[name](dict(np.load(folder / "problem.npz")), tol)
+    if name == "graphcov":
+        for _ in range(2):
+            call()  # loads the compiled kernels, whose memory is not the problem's
+    print("ready", flush=True)
+    result, seconds, megabytes = timed_with_memory(call)
+    seconds = best_time(call, seconds)
+    precision_of(result).tofile(folder / "K.bin")
+    (folder / "time.json").write_text(json.dumps([seconds, megabytes]))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), float(sys.argv[3]))
