@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from graphcov._arrays import Array, frozen
-from graphcov._inputs.moments import Moments, read_moments
+from graphcov._inputs.incomplete import Incomplete, read_data
+from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_count, read_positive
 from graphcov._inputs.penalties import read_forced, read_penalties, read_penalty
 from graphcov._progress import progress
@@ -29,6 +30,7 @@ def graphical_lasso(
     *,
     keep: Any = None,
     zeros: Any = None,
+    missing: str | None = None,
     tol: float = 1e-8,
 ) -> Fit:
     """A sparse precision matrix: the K that minimises tr SK − log det K + Σ λ_ij |K_ij|.
@@ -48,6 +50,8 @@ def graphical_lasso(
         If not, the diagonal of a matrix of penalties is ignored.
     keep, zeros : optional
         Edges forced in, with no penalty, and pairs forced out; in any form that `fit` takes.
+    missing : {"em", "drop"}, optional
+        As for `fit`. With ``"em"``, the likelihood is that of the observed values.
     tol : float
         The largest allowed violation of the conditions above, on the correlation scale.
 
@@ -66,8 +70,8 @@ def graphical_lasso(
     array([[1. , 0.3],
            [0.3, 1. ]])
     """
-    moments = read_moments(data)
-    return _read_lasso(moments, penalty, penalize_diagonal, keep, zeros, tol).fit(moments)[0]
+    sample = read_data(data, missing)
+    return _read_lasso(sample, penalty, penalize_diagonal, keep, zeros, missing, tol).fit(sample)[0]
 
 
 def lasso_path(
@@ -78,6 +82,7 @@ def lasso_path(
     count: int = 30,
     keep: Any = None,
     zeros: Any = None,
+    missing: str | None = None,
     tol: float = 1e-8,
 ) -> "LassoPath":
     """The graphical lasso at falling penalties, each fit starting from the one before.
@@ -87,7 +92,7 @@ def lasso_path(
     penalties : sequence of float, optional
         By default, `count` values that fall in equal ratios, from the least penalty that admits
         no edge to a hundredth of it (a twentieth, if there are no more rows than columns).
-    data, penalize_diagonal, keep, zeros, tol
+    data, penalize_diagonal, keep, zeros, missing, tol
         As for `graphical_lasso`.
 
     Returns
@@ -103,47 +108,55 @@ def lasso_path(
     >>> path.table()["edges"].to_dict()
     {70.0: 0, 50.0: 3, 20.0: 6}
     """
-    moments = read_moments(data)
-    lasso = _read_lasso(moments, 0, penalize_diagonal, keep, zeros, tol)
+    sample = read_data(data, missing)
+    lasso = _read_lasso(sample, 0, penalize_diagonal, keep, zeros, missing, tol)
     if penalties is None:
-        values = default_penalties(lasso, moments, read_count(count, "count"))
+        values = default_penalties(lasso, sample, read_count(count, "count"))
     else:
         values = read_penalties(penalties)
-    fits = progress("Lasso path", iterable=follow_path(lasso, moments, values), total=len(values))
+    fits = progress("Lasso path", iterable=follow_path(lasso, sample, values), total=len(values))
     return LassoPath(frozen(values), tuple(fits))
 
 
 def _read_lasso(
-    moments: Moments, penalty: Any, penalize_diagonal: Any, keep: Any, zeros: Any, tol: Any
+    sample: Sample | Incomplete,
+    penalty: Any,
+    penalize_diagonal: Any,
+    keep: Any,
+    zeros: Any,
+    missing: Any,
+    tol: Any,
 ) -> Lasso:
     if not isinstance(penalize_diagonal, bool | np.bool_):
         raise ValueError(f"penalize_diagonal must be True or False, not {penalize_diagonal!r}.")
-    labels = moments._labels
+    labels = sample._labels
     return Lasso(
         labels,
         read_penalty(penalty, labels),
         bool(penalize_diagonal),
         *read_forced(keep, zeros, labels),
         read_positive(tol, "tol"),
+        missing,
     )
 
 
-def default_penalties(lasso: Lasso, moments: Moments, count: int) -> Array:
+def default_penalties(lasso: Lasso, sample: Sample | Incomplete, count: int) -> Array:
     """An edge first enters when the penalty falls below the largest gap that kept edges leave."""
-    gaps = moments.covariance
-    if lasso.keep.edge_count:
-        kept = replace(lasso, penalty=np.array(np.inf), penalize_diagonal=False).fit(moments)[0]
-        gaps = gaps - kept.covariance
+    if lasso.keep.edge_count or isinstance(sample, Incomplete):
+        kept = replace(lasso, penalty=np.array(np.inf), penalize_diagonal=False).fit(sample)[0]
+        gaps = kept._sample._moments().covariance - kept.covariance
+    else:
+        gaps = sample._moments().covariance
     gaps = np.abs(gaps[~(lasso.keep.mask() | lasso.zeros.mask())])
-    largest = gaps.max(initial=0) * (1 + 1e-9) or 1.0
-    depth = PATH_DEPTH if moments.wishart_df >= len(lasso.labels) else SINGULAR_PATH_DEPTH
+    largest = gaps.max(initial=0) * (1 + 1e-6) or 1.0
+    depth = PATH_DEPTH if sample.n > len(lasso.labels) else SINGULAR_PATH_DEPTH
     return largest * np.geomspace(1, depth, count)
 
 
-def follow_path(lasso: Lasso, moments: Moments, penalties: Array) -> Iterator[Fit]:
+def follow_path(lasso: Lasso, sample: Sample | Incomplete, penalties: Array) -> Iterator[Fit]:
     start = None
     for penalty in penalties:
-        fit, start = replace(lasso, penalty=np.array(penalty)).fit(moments, start)
+        fit, start = replace(lasso, penalty=np.array(penalty)).fit(sample, start)
         yield fit
 
 

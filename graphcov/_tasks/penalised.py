@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from graphcov._arrays import Array, diagonal, outer
+from graphcov._inputs.incomplete import Incomplete, read_data
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.moments import Moments, read_moments
+from graphcov._inputs.moments import Moments, Sample
 from graphcov._memory import require_memory
 from graphcov._result import Fit, gaussian_log_likelihood
 from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.existence import standard_deviations
 from graphcov._solvers.lasso import solve_lasso
+from graphcov._solvers.lasso_newton import penalty_of
 from graphcov._solvers.pattern import Pattern
 from graphcov._solvers.subgradient import Iterate
 from graphcov._tasks.fitting import fit_sample
+from graphcov._tasks.missing import MStep, fit_incomplete
 from graphcov.errors import ConvergenceError, NoEstimateError
 
 # The solver's peak, in p × p matrices.
@@ -43,6 +46,7 @@ class Lasso:
     keep: Pattern
     zeros: Pattern
     tol: float
+    missing: str | None = None
 
     def pair_penalties(self, products: Array) -> Array:
         """The penalties for variables divided by a scale, given the products of that scale."""
@@ -52,24 +56,27 @@ class Lasso:
         np.fill_diagonal(penalties, 0)
         return penalties
 
-    def fitted_variances(self, moments: Moments) -> Array:
-        """K_ii is positive, so a penalty on it acts as an addition to S_ii."""
+    def _diagonal_penalty(self) -> Array:
         if not self.penalize_diagonal:
-            return diagonal(moments.covariance)
-        extra = diagonal(self.penalty) if self.penalty.ndim else self.penalty
-        if not np.isfinite(extra).all():
+            return np.array(0.0)
+        penalty = diagonal(self.penalty) if self.penalty.ndim else self.penalty
+        if not np.isfinite(penalty).all():
             raise ValueError("With penalize_diagonal=True, the diagonal's penalty must be finite.")
-        return diagonal(moments.covariance) + extra
+        return penalty
 
-    def fit(self, moments: Moments, start: Iterate | None = None) -> tuple[Fit, Iterate]:
+    def fit(self, sample: Sample | Incomplete, start: Iterate | None = None) -> tuple[Fit, Iterate]:
         """The fit, and its form on the correlation scale, which can `start` a nearby problem."""
+        if isinstance(sample, Incomplete):
+            return self._fit_incomplete(sample, start)
+        moments = sample._moments()
         p, S = len(self.labels), moments.covariance
         require_memory(
             WORKING_COPIES * S.itemsize * p**2,
             f"The graphical lasso on {p:,} variables",
             "Use fewer variables, or pass a known sparse graph to fit.",
         )
-        variances = self.fitted_variances(moments)
+        # K_ii is positive, so a penalty on it acts as an addition to S_ii.
+        variances = diagonal(S) + self._diagonal_penalty()
         with self.labels.naming_errors():
             scale = standard_deviations(variances)
             products = outer(scale)
@@ -102,7 +109,27 @@ class Lasso:
         return fit, result
 
     def refit(self, data: Any) -> Fit:
-        return self.fit(read_moments(data)._ordered_as(self.labels, "The new data"))[0]
+        sample = read_data(data, None if isinstance(data, Sample) else self.missing)
+        return self.fit(sample._ordered_as(self.labels, "The new data"))[0]
+
+    def _fit_incomplete(self, rows: Incomplete, start: Iterate | None) -> tuple[Fit, Iterate]:
+        """EM, whose M-step is the lasso on the expected S, started from the step before."""
+
+        def m_step(moments: Moments, tol: float) -> Fit:
+            nonlocal start
+            fit, start = replace(self, tol=tol).fit(moments, start)
+            return fit
+
+        penalties = self.pair_penalties(np.ones((len(self.labels),) * 2))
+        if self.penalize_diagonal:
+            np.fill_diagonal(penalties, self._diagonal_penalty())
+        unpenalised = (penalties == 0) & outer(diagonal(penalties) == 0)
+        graph = Constraints.of_graph(Pattern.from_mask(unpenalised))
+        fit = fit_incomplete(
+            rows, MStep(m_step, graph, self.tol, lambda K: penalty_of(K, penalties))
+        )
+        assert start is not None
+        return replace(fit, _refit=self.refit), start
 
     def _solve(
         self, moments: Moments, R: Array, penalties: Array, tol: float, start: Iterate | None

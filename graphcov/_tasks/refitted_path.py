@@ -1,16 +1,19 @@
 """The graphs that the lasso proposes, refitted without the penalty and scored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from graphcov._arrays import SINGULAR, Array, diagonal, is_definite, outer
-from graphcov._inputs.moments import Moments
+from graphcov._inputs.incomplete import Incomplete
+from graphcov._inputs.moments import Moments, Sample
 from graphcov._result import Fit
+from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.pattern import Pattern
 from graphcov._tasks.lasso import default_penalties
+from graphcov._tasks.missing import MStep, estimate
 from graphcov._tasks.penalised import Lasso
 from graphcov._tasks.stepwise import Search
 from graphcov.errors import ConvergenceError, NoEstimateError
@@ -29,9 +32,17 @@ UNBOUNDED = (
 class Candidates:
     """The models for one sample that have the edges `keep` and lack the pairs `zeros`."""
 
-    fit_graph: Callable[[Pattern], Fit]
+    sample: Sample | Incomplete
     keep: Pattern
     zeros: Pattern
+    missing: str | None
+    tol: float
+
+    def fit_graph(self, graph: Pattern, near: Fit | None = None) -> Fit:
+        m_step = MStep.of_model(Constraints.of_graph(graph), self.tol)
+        # The dense summary, where there is one, spares every fit a pass over the rows.
+        sample = self.sample if isinstance(self.sample, Incomplete) else self.sample._moments()
+        return estimate(sample, m_step, self.missing, near)
 
     @cached_property
     def smallest(self) -> Fit:
@@ -42,12 +53,12 @@ class Candidates:
         """With fewer rows than columns the likelihood has no bound over graphs: cap the degree."""
         p, m = self.keep.size, self.smallest._sample.wishart_df
         movable = ~(self.keep.mask() | self.zeros.mask())
-        return Search(self.fit_graph, movable, p if m >= p else m // 2)
+        seen = 1 - np.isnan(self.sample.values).mean() if isinstance(self.sample, Incomplete) else 1
+        return Search(self.fit_graph, movable, p if m >= p else m // 2, seen**2)
 
     @cached_property
     def lasso(self) -> Lasso:
-        labels = self.smallest._sample._labels
-        return Lasso(labels, np.array(0.0), False, self.keep, self.zeros, PATH_TOL)
+        return Lasso(self.sample._labels, np.array(0.0), False, self.keep, self.zeros, PATH_TOL)
 
     def require_bounded(self) -> None:
         """An exact relation among the variables makes the score of a graph with that clique −∞.
@@ -79,7 +90,7 @@ class Candidates:
                 return
             graph = shrunk._support.mask() | self.keep.mask()
             if not np.array_equal(graph, fit._support.mask()):
-                if (refitted := self.search.attempt(graph)) is None:
+                if (refitted := self.search.attempt(graph, fit)) is None:
                     return
                 fit = refitted
             yield fit

@@ -1,7 +1,6 @@
 """Learning the graph: propose graphs, refit them, and keep the one that scores best."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -9,21 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from graphcov._arrays import Array
 from graphcov._inputs.graph import read_graph
+from graphcov._inputs.incomplete import read_data
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.moments import Moments, Rows, read_moments
-from graphcov._inputs.numbers import read_count, read_positive
+from graphcov._inputs.numbers import read_positive
 from graphcov._inputs.penalties import read_forced
-from graphcov._inputs.rows import read_rows
 from graphcov._memory import require_memory
 from graphcov._progress import progress
-from graphcov._result import Fit, gaussian_log_likelihood
-from graphcov._solvers.constraints import Constraints
+from graphcov._result import Fit
 from graphcov._solvers.pattern import Pattern
-from graphcov._tasks.fitting import fit_sample
 from graphcov._tasks.refitted_path import Candidates, past_the_best
-from graphcov._tasks.selection_folds import Fold, cross_validate_cost, cross_validate_path
+from graphcov._tasks.selection_folds import (
+    Fold,
+    cross_validate_cost,
+    cross_validate_path,
+    deal_folds,
+)
 from graphcov._tasks.selection_record import Selection
 from graphcov._tasks.stepwise import Step
 from graphcov.errors import NoEstimateError
@@ -44,6 +44,7 @@ def select(
     start: Any = None,
     keep: Any = None,
     zeros: Any = None,
+    missing: str | None = None,
     gamma: float = 0.5,
     alpha: float = 0.05,
     folds: int = 5,
@@ -75,6 +76,8 @@ def select(
         For ``"stepwise"``. By default it has no edges or, going backward, all of them.
     keep, zeros : graph, optional
         Edges forced in and pairs forced out.
+    missing : {"em", "drop"}, optional
+        As for `fit`. With ``"em"``, each graph is scored by the likelihood of the observed values.
     gamma, alpha : float
         The extended BIC's γ, and the level of each test by deviance.
     folds, seed : int
@@ -98,19 +101,18 @@ def select(
     if method != "stepwise" and not (criterion is None and direction is None and start is None):
         raise ValueError('criterion, direction and start apply only to method="stepwise".')
     tol = read_positive(tol, "tol")
-    moments = read_moments(data)
-    labels, p = moments._labels, len(moments._labels)
+    sample = read_data(data, missing)
+    labels, p = sample._labels, len(sample._labels)
     require_memory(
-        WORKING_COPIES * moments.covariance.itemsize * p**2,
+        WORKING_COPIES * (16 if sample.is_complex else 8) * p**2,
         f"Selecting a graph on {p:,} variables",
         "Use fewer variables.",
     )
-    candidates = Candidates(partial(_fit_graph, moments, tol), *read_forced(keep, zeros, labels))
-    sample = candidates.smallest._sample
+    candidates = Candidates(sample, *read_forced(keep, zeros, labels), missing, tol)
     with labels.naming_errors():
         candidates.require_bounded()
     if criterion is None:
-        criterion = "bic" if method == "stepwise" and sample.wishart_df >= p else "ebic"
+        criterion = "bic" if method == "stepwise" and sample.n > p else "ebic"
     score = _read_criterion(criterion, candidates.smallest, gamma, alpha)
 
     path = None
@@ -122,7 +124,7 @@ def select(
         first, path = _best_on_path(candidates, score)
     else:
         direction = "backward"
-        parts = _deal_folds(data, candidates, folds, seed, tol)
+        parts = deal_folds(data, candidates, folds, seed)
         first, path, score = _best_by_folds(candidates, parts, score)
     fit, steps = candidates.search.run(first, score.cost, direction)
     penalty = None if path is None else float(path.iloc[:, -1].idxmin())
@@ -171,10 +173,6 @@ def _read_criterion(name: Any, fit: Fit, gamma: Any, alpha: Any) -> Criterion:
     return Criterion(name, per_edge * price + surcharge, others * price)
 
 
-def _fit_graph(moments: Moments, tol: float, graph: Pattern) -> Fit:
-    return fit_sample(moments, Constraints.of_graph(graph), tol)
-
-
 def _starting_fit(candidates: Candidates, start: Any, direction: str, labels: Labels) -> Fit:
     if start is None and direction != "backward":
         return candidates.smallest
@@ -200,33 +198,6 @@ def _best_on_path(candidates: Candidates, score: Criterion) -> tuple[Fit, pd.Dat
             break
     index = pd.Index(penalties[: len(scores)], name="penalty")
     return best, pd.DataFrame({"edges": edges, score.name: scores}, index)
-
-
-def _deal_folds(data: Any, whole: Candidates, count: Any, seed: Any, tol: float) -> list[Fold]:
-    if isinstance(data, Moments):
-        raise ValueError('Cross-validation needs rows, not Moments. Pass them, or use "ebic".')
-    rows, labels = read_rows(data)
-    count = read_count(count, "folds", least=2)
-    if count > len(rows):
-        raise ValueError(f"{len(rows)} rows cannot fill {count} folds. Pass fewer folds.")
-    fold_of_row = np.random.default_rng(seed).permutation(len(rows)) % count
-    folds = []
-    for held_out in fold_of_row == np.arange(count)[:, None]:
-        moments = Rows.of(rows[~held_out], labels)._moments()
-        candidates = replace(whole, fit_graph=partial(_fit_graph, moments, tol))
-        try:
-            _ = candidates.smallest
-        except NoEstimateError as error:
-            advice = ' That is so in one fold\'s training rows: use more folds, or method="ebic".'
-            raise NoEstimateError(str(error) + advice, error.variables) from None
-        folds.append(Fold(candidates, partial(_held_out_loss, rows[held_out])))
-    return folds
-
-
-def _held_out_loss(rows: Array, fit: Fit) -> float:
-    held_out = Rows.of(rows, fit._sample._labels, fit.mean)
-    trace = fit._support.trace_product(fit._entries, held_out._entries(fit._support))
-    return -2 * gaussian_log_likelihood(held_out, np.linalg.slogdet(fit.precision)[1], trace)
 
 
 def _best_by_folds(

@@ -1,21 +1,48 @@
 """Choosing a penalty, and how hard to prune, by the likelihood of held-out rows."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphcov._arrays import Array
+from graphcov._inputs.incomplete import usable_rows
+from graphcov._inputs.moments import Sample
+from graphcov._inputs.numbers import read_count
+from graphcov._inputs.rows import read_rows
 from graphcov._progress import progress
 from graphcov._result import Fit
 from graphcov._tasks.refitted_path import Candidates, past_the_best
+from graphcov.errors import NoEstimateError
 
 
 class Fold(NamedTuple):
-    """The models for the training rows, and a fit's −2ℓ on the rows held out from them."""
+    """The models for the training rows, and the rows held out from them."""
 
     candidates: Candidates
-    loss: Callable[[Fit], float]
+    held_out: Array
+
+
+def deal_folds(data: Any, whole: Candidates, count: Any, seed: Any) -> list[Fold]:
+    if isinstance(data, Sample):
+        raise ValueError('Cross-validation needs rows, not Moments. Pass them, or use "ebic".')
+    rows, labels = read_rows(data, allow_missing=True)
+    gaps = np.isnan(rows)
+    rows = rows[~gaps.all(axis=1) if whole.missing == "em" else ~gaps.any(axis=1)]
+    count = read_count(count, "folds", least=2)
+    if count > len(rows):
+        raise ValueError(f"{len(rows)} rows cannot fill {count} folds. Pass fewer folds.")
+    fold_of_row = np.random.default_rng(seed).permutation(len(rows)) % count
+    folds = []
+    for held_out in fold_of_row == np.arange(count)[:, None]:
+        try:
+            training = replace(whole, sample=usable_rows(rows[~held_out], labels, whole.missing))
+            _ = training.smallest
+        except NoEstimateError as error:
+            advice = ' That is so in the training rows of one fold: use more folds, or "ebic".'
+            raise NoEstimateError(str(error) + advice, error.variables) from None
+        folds.append(Fold(training, rows[held_out]))
+    return folds
 
 
 def cross_validate_path(folds: list[Fold], penalties: Array) -> tuple[list[float], list[Fit]]:
@@ -51,4 +78,7 @@ def cross_validate_cost(folds: list[Fold], fits: list[Fit], costs: Array) -> flo
 
 
 def _total_loss(folds: list[Fold], fits: list[Fit]) -> float:
-    return sum(fold.loss(fit) for fold, fit in zip(folds, fits, strict=True))
+    """−2ℓ of all the held-out rows."""
+    return -2 * sum(
+        fit.score(fold.held_out) * len(fold.held_out) for fold, fit in zip(folds, fits, strict=True)
+    )

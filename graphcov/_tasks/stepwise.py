@@ -31,18 +31,23 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The graphs that may be tried, and the way to fit one. Graphs are masks with a diagonal."""
+    """The graphs that may be tried, as masks, and the way to fit one given a nearby fit.
 
-    fit_graph: Callable[[Pattern], Fit]
+    The forecasts take the data to be complete. `information` is the share of its information that
+    the gaps leave, roughly; it guides the search, and refitted likelihoods decide.
+    """
+
+    fit_graph: Callable[[Pattern, Fit | None], Fit]
     movable: Array
     most_neighbours: int
+    information: float
 
-    def attempt(self, graph: Array) -> Fit | None:
+    def attempt(self, graph: Array, near: Fit) -> Fit | None:
         """The fit, or None for a graph that is too dense for the data."""
         if (graph & self.movable).sum(axis=1).max() > self.most_neighbours:
             return None
         try:
-            return self.fit_graph(Pattern.from_mask(graph))
+            return self.fit_graph(Pattern.from_mask(graph), near)
         except (NoEstimateError, ConvergenceError):
             return None
 
@@ -63,7 +68,7 @@ class Search:
         graph = fit._support.mask()
         small = len(graph) <= ONE_AT_A_TIME
         trials, doubt = (TRIALS, DOUBT) if small else (TRIALS_WHEN_LARGE, DOUBT_WHEN_LARGE)
-        change = cost / (fit.n * (2 if fit._sample.is_complex else 1))
+        unit = fit.n * (2 if fit._sample.is_complex else 1)
 
         def gain(other: Fit | None) -> float:
             if other is None:
@@ -74,14 +79,17 @@ class Search:
 
         singles = []
         for adding in {"backward": [False], "forward": [True], "both": [False, True]}[direction]:
+            change = cost / unit * (self.information if adding else 1 / self.information)
             moves = self._forecast(fit, graph, change, adding)
             batch = [] if small else list(moves.in_sequence(change))
             while len(batch):
-                if gain(other := self.attempt(_toggled(graph, batch))) > 0:
+                if gain(other := self.attempt(_toggled(graph, batch), fit)) > 0:
                     return other
                 batch = batch[: len(batch) // 2]
             singles += list(moves.alone(change / doubt if adding else change * doubt)[:trials])
-        best = max((self.attempt(_toggled(graph, [e])) for e in singles), key=gain, default=None)
+        best = max(
+            (self.attempt(_toggled(graph, [e]), fit) for e in singles), key=gain, default=None
+        )
         return best if gain(best) > 0 else None
 
     def _forecast(self, fit: Fit, graph: Array, change: float, adding: bool) -> Moves:

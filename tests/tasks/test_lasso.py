@@ -215,3 +215,46 @@ def test_a_small_problem_does_not_load_the_compiler():
         "graphcov.select(X.iloc[:, :5]); assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+GAPPY = MARKS.mask(np.random.default_rng(0).random(MARKS.shape) < 0.15)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_em_maximises_the_penalised_likelihood_of_the_observed_values(diagonal):
+    fit = pickle.loads(pickle.dumps(graphical_lasso(GAPPY, 100, diagonal, missing="em")))
+    weights = 100 * (1 - (not diagonal) * np.eye(5))
+
+    def log_likelihood(K):
+        covariance, total = np.linalg.inv(K), 0
+        for row in GAPPY.to_numpy() - fit.mean:
+            seen = ~np.isnan(row)
+            block = covariance[np.ix_(seen, seen)]
+            quadratic = row[seen] @ np.linalg.solve(block, row[seen])
+            total -= (np.linalg.slogdet(2 * np.pi * block)[1] + quadratic) / 2
+        return total
+
+    def objective(K):
+        return 2 * log_likelihood(K) / fit.n - (weights * abs(K)).sum()
+
+    assert fit.log_likelihood == pytest.approx(log_likelihood(fit.precision))
+    assert 0 < edge_count(fit) < 10
+    best = objective(fit.precision)
+    for i, j in zip(*np.triu_indices(5), strict=True):
+        nudge = np.zeros((5, 5))
+        nudge[i, j] = nudge[j, i] = 1e-7
+        assert max(objective(fit.precision + nudge), objective(fit.precision - nudge)) < best
+    np.testing.assert_allclose(fit.refit(GAPPY).precision, fit.precision)
+
+
+def test_missing_values_along_the_path_and_dropped():
+    path = lasso_path(GAPPY, count=3, missing="em")
+    assert edge_count(path[0]) == 0
+    alone = graphical_lasso(GAPPY, path.penalties[1], missing="em")
+    np.testing.assert_allclose(path[1].precision, alone.precision, atol=1e-8)
+    dropped = graphical_lasso(GAPPY, 60, missing="drop")
+    assert np.allclose(
+        dropped.refit(GAPPY).precision, graphical_lasso(GAPPY.dropna(), 60).precision
+    )
+    with pytest.raises(ValueError, match="missing="):
+        graphical_lasso(GAPPY, 60)
