@@ -1,16 +1,38 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-NOTEBOOKS ?= $(wildcard book/*.ipynb)
+NOTEBOOKS ?= $(wildcard book/*.ipynb course/*.ipynb)
+COURSE ?= _build/course
+PRINT := _build/print
+PDF := gaussian-graphical-models.pdf
 
-.PHONY: book test lint refresh
+.PHONY: book pdf course test test-site test-grading test-install lint refresh
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
 
+# A folder of its own, since Sphinx's cache of the site does not suit print.
+pdf: $(READY)
+	$(BIN)/jupyter-book build . --warningiserror --keep-going --builder latex --path-output $(PRINT)
+	cd $(PRINT)/_build/latex && latexmk -xelatex -silent -halt-on-error $(PDF:.pdf=.tex) \
+		|| { grep -A 5 '^!' $(PDF:.pdf=.log); exit 1; }
+	cp $(PRINT)/_build/latex/$(PDF) _build/$(PDF)
+
+course: $(READY)
+	$(BIN)/python course/release.py "$(COURSE)"
+
 # One BLAS thread for each worker: the workers already fill the cores.
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope
+
+test-site: book
+	$(BIN)/pytest -m browser tests/book
+
+test-grading: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m grading tests/course
+
+test-install: $(READY)
+	$(BIN)/pytest -m install tests/test_install.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@ title: Gaussian Graphical Models
 author: The graphcov authors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [".*", _build]
+exclude_patterns: [".*", _build, build, course]
 
 # The site shows the outputs that nbval has checked.
 execute:
@@ -13,6 +13,11 @@ bibtex_bibfiles: [book/references.bib]
 parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
+latex:
+  latex_engine: xelatex
+  latex_documents:
+    targetname: gaussian-graphical-models.tex
+
 sphinx:
   extra_extensions:
     - sphinx.ext.autodoc
@@ -20,9 +25,45 @@ sphinx:
     - sphinx_proof
     - sphinx_exercise
     - sphinx-mathjax-offline
+  local_extensions:
+    chapter_downloads: book/_ext
+    typesetting: book/_ext
+    without_thebe: book/_ext
   recursive_update: true
   config:
     bibtex_reference_style: author_year
+    exercise_style: solution_follow_exercise
+    math_numfig: true
+    numfig_format:
+      figure: Figure %s
+    proof_title_format: " %t"
+    # One sequence of numbers in each chapter makes a result easy to find.
+    prf_realtyp_to_countertyp:
+      algorithm: theorem
+      conjecture: theorem
+      corollary: theorem
+      definition: theorem
+      example: theorem
+      lemma: theorem
+      proposition: theorem
+      remark: theorem
+
+    html_css_files: [book.css]
     html_static_path: [book/_static]
     html_theme_options:
       navbar_persistent: []
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
+
+    latex_additional_files: [book/_latex/bbm.sty, book/_latex/monograph.sty]
+    latex_domain_indices: false
+    latex_use_xindy: false
+    latex_elements:
+      papersize: a4paper
+      pointsize: 11pt
+      fncychap: ""
+      fontpkg: ""
+      preamble: \usepackage{monograph}
+      printindex: ""
+      tableofcontents: \sphinxtableofcontents\chapter*{Preface}\markboth{Preface}{Preface}
+      sphinxsetup: hmargin=2.7cm, vmargin=2.8cm, HeaderFamily=\rmfamily\bfseries, TitleColor={rgb}{0,0,0}

@@ -1,0 +1,78 @@
+"""Set proofs and exercises as a mathematics book does, on the site and in print."""
+
+import re
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.transforms.post_transforms import SphinxPostTransform
+from sphinx.util import texescape
+from sphinx_exercise.nodes import is_exercise_node
+from sphinx_proof.nodes import proof_node
+
+
+def set_proofs(app: Sphinx, document: nodes.document) -> None:
+    """Take each proof out of its box, open it with "Proof." in italics, and mark its end."""
+    for proof in list(document.findall(proof_node)):
+        box = proof[0]
+        opening = box.next_node(nodes.Text)
+        lead = [nodes.emphasis(text="Proof."), nodes.Text(opening.removeprefix("Proof."))]
+        opening.parent.replace(opening, lead)
+        if not isinstance(box[-1], nodes.paragraph):
+            box += nodes.paragraph()
+        box[-1] += nodes.raw("", r"\proofends{}", format="latex")
+        proof.replace_self(nodes.container("", *box.children, classes=["bookproof"]))
+
+
+def name_chapter(app: Sphinx, document: nodes.document) -> None:
+    """Name the chapter by its title as typeset, curly apostrophes and all.
+
+    In print, sphinx-proof and sphinx-exercise find their chapter by this name. Without it they
+    lose their numbers.
+    """
+    chapter = document.next_node(nodes.section)
+    name = app.env.titles[app.env.docname].astext().lower()
+    if chapter is not None and name not in chapter["names"]:
+        chapter["names"].append(name)
+
+
+def number_by_chapter(app: Sphinx) -> None:
+    """Keep the site's numbers in print, where Jupyter Book would number theorems by section."""
+    app.config.numfig_secnum_depth = 1
+
+
+class UnbracketExerciseTitles(SphinxPostTransform):
+    """Drop the brackets round an exercise's title, which ends in brackets of its own."""
+
+    default_priority = 23  # after sphinx-exercise has added them
+
+    def run(self) -> None:
+        for exercise in self.document.findall(is_exercise_node):
+            title = exercise[0]
+            if " (" in title.children:
+                title[title.children.index(" (")] = nodes.Text(" ")
+                title.pop()
+
+
+class TiePunctuationToFormulas(SphinxPostTransform):
+    """Stop a browser from starting a line with the comma that follows a formula."""
+
+    default_priority = 900
+    formats = ("html",)
+
+    def run(self) -> None:
+        for formula in list(self.document.findall(nodes.math)):
+            text = formula.next_node(descend=False, siblings=True)
+            if isinstance(text, nodes.Text) and (tail := re.match(r"[.,;:?)]+|th\b", text)):
+                text.parent.replace(text, nodes.Text(text[tail.end() :]))
+                tied = [formula.deepcopy(), nodes.Text(tail[0])]
+                formula.parent.replace(formula, nodes.inline("", "", *tied, classes=["tied"]))
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    texescape.tex_replacements.append(("′", "$'$"))  # the text font has no prime
+    app.add_post_transform(TiePunctuationToFormulas)
+    app.connect("builder-inited", number_by_chapter, priority=600)
+    app.connect("doctree-read", set_proofs)
+    app.connect("doctree-read", name_chapter, priority=600)
+    app.add_post_transform(UnbracketExerciseTitles)
+    return {"parallel_read_safe": True}
