@@ -35,4 +35,5 @@ parts:
       - file: book/computing-at-scale
   - caption: Reference
     chapters:
+      - file: book/instructors
       - file: book/bibliography

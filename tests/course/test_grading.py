@@ -1,0 +1,92 @@
+"""The course as an instructor runs it, with nbgrader's own autograder."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbgrader.api import Gradebook
+
+pytestmark = pytest.mark.grading
+
+COURSE = Path(__file__).parents[2] / "course"
+SETS = sorted(path.stem for path in COURSE.glob("*.ipynb"))
+
+
+def read(root, step, name):
+    return nbformat.read(root / step / name / f"{name}.ipynb", as_version=4)
+
+
+def filled_in(root, name):
+    """The students' notebook with the model answers typed into it."""
+    notebook = read(root, "release", name)
+    for cell, solved in zip(notebook.cells, read(root, "source", name).cells, strict=True):
+        if cell.metadata.nbgrader.solution:
+            cell.source = solved.source
+    return notebook
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("course")
+    subprocess.run([sys.executable, COURSE / "release.py", root], check=True)
+    return root
+
+
+@pytest.fixture(scope="module")
+def gradebook(root):
+    for student in ["blank", "model"]:
+        shutil.copytree(root / "release", root / "submitted" / student)
+    for name in SETS:
+        nbformat.write(filled_in(root, name), root / "submitted/model" / name / f"{name}.ipynb")
+    subprocess.run([sys.executable, "-m", "nbgrader", "autograde", "set*"], cwd=root, check=True)
+    with Gradebook(f"sqlite:///{root / 'gradebook.db'}") as gradebook:
+        yield gradebook
+
+
+def test_there_is_a_set_for_each_part():
+    contents = (COURSE.parent / "_toc.yml").read_text(encoding="utf-8")
+    parts = re.findall(r"caption: (.*)\n *numbered: true", contents)
+    notebooks = [nbformat.read(COURSE / f"{name}.ipynb", as_version=4) for name in SETS]
+    assert [re.match(r"#.*?: (.*)", each.cells[0].source)[1] for each in notebooks] == parts
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_students_see_no_solution(root, name):
+    for cell in read(root, "release", name).cells:
+        assert not re.search("BEGIN SOLUTION|HIDDEN TESTS", cell.source)
+        assert not cell.get("outputs")
+        if cell.metadata.nbgrader.solution and cell.cell_type == "markdown":
+            assert cell.source == "YOUR ANSWER HERE"
+        elif cell.metadata.nbgrader.solution:
+            assert "YOUR CODE HERE" in cell.source
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_self_checks_pass_without_nbgrader(root, name):
+    NotebookClient(filled_in(root, name)).execute(cwd=root / "release" / name)
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_a_blank_submission_scores_nothing(gradebook, name):
+    submission = gradebook.find_submission(name, "blank")
+    assert submission.score == 0
+    assert not submission.needs_manual_grade
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_the_solution_scores_full_marks(root, gradebook, name):
+    submission = gradebook.find_submission(name, "model")
+    assert submission.code_score == submission.max_code_score > 0
+    assert submission.needs_manual_grade  # a person marks the written answers
+    stated = re.search(
+        r"(\d+) points: (\d+) for written", read(root, "release", name).cells[0].source
+    )
+    assert [int(points) for points in stated.groups()] == [
+        submission.max_score,
+        submission.max_written_score,
+    ]
