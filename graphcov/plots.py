@@ -252,8 +252,8 @@ def draw_matrix(
         for rule in ax.hlines, ax.vlines:
             rule(borders, -0.5, size - 0.5, colors="white", linewidths=0.8, zorder=0.5)
     for row, column in outlined:
-        corner = column - 0.5, row - 0.5
-        ax.add_patch(Rectangle(corner, 1, 1, fill=False, color="black", lw=2, clip_on=False))
+        frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=2, clip_on=False)
+        ax.add_patch(frame).set(edgecolor="black", zorder=3)
     _label_axes(ax, names)
     return ax
 
