@@ -18,6 +18,7 @@ import numpy as np
 from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, is_definite, log_det, outer
 from graphcov._memory import require_memory
 from graphcov._solvers.cones import ConeProgram, compile_constraints
+from graphcov._solvers.expressions import relative_violation
 from graphcov.errors import ConvergenceError, InfeasibleError, NoEstimateError
 
 _SCS = {"solver": cp.SCS, "eps": 1e-10, "max_iters": 2500}
@@ -59,6 +60,7 @@ def solve_convex(
             _require_bounded(scaled, program)
         best = _refine(scaled, program, best if best.error < 1e-2 else _Iterate(interior), tol)
     K = program.coordinates.matrix(best.x) / outer(program.scale)
+    best = best._replace(error=max(best.error, relative_violation(variable, constraints, K)))
     if not (best.error <= tol and best.decrement < 0.5):
         raise ConvergenceError(
             f"The convex solver could not certify an estimate: its optimality error is "
@@ -82,7 +84,13 @@ def _solve(objective: Any, constraints: Sequence[Any], options: dict[str, Any]) 
         try:
             problem.solve(**options)
         except cp.SolverError:
-            return cp.SOLVER_ERROR
+            # Clarabel gives up with nothing when it cannot reach our tolerances: try its own.
+            retry = options is _CLARABEL
+            return (
+                _solve(objective, constraints, {"solver": cp.CLARABEL})
+                if retry
+                else cp.SOLVER_ERROR
+            )
     return str(problem.status)
 
 
@@ -150,7 +158,14 @@ def _find_interior(
             "indefinite on {variables}. Loosen the constraints on these variables.",
             _support(obstacle),
         )
-    return program, x
+    # The widest margin may need a huge K, which is a poor place from which to start.
+    start = cp.Variable(len(x))
+    K = program.coordinates.expression(start)
+    constraints = program.constrain(program.b - program.A @ start)
+    constraints.append(K >> margin / 2 * np.eye(len(entries)))
+    trace = program.coordinates.of(np.eye(len(entries))) @ start[: program.coordinates.count]
+    found = _solve(trace, constraints, _CLARABEL) == cp.OPTIMAL
+    return program, np.asarray(start.value) if found else x
 
 
 def _widest_margin(program: ConeProgram) -> tuple[Array, float, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from graphcov._arrays import Array, outer
+from graphcov._arrays import Array, diagonal, outer
 
 # f(c a) = c f(a) for c > 0. The names are those of CVXPY's classes, without case or underscores.
 _HOMOGENEOUS_BY_ENTRY = {"abs", "maximum", "minimum"}
@@ -47,8 +47,7 @@ class Rewriter:
         for probe in self.probes:
             self.coordinates.value = probe
             with np.errstate(all="ignore"):
-                value = expression.value
-            value = value.toarray() if hasattr(value, "toarray") else value
+                value = _dense(expression.value)
             largest = np.maximum(largest, np.nan_to_num(np.abs(value), posinf=0))
         return largest
 
@@ -85,6 +84,14 @@ class Rewriter:
         if type(atom) is cp.log:
             unit = _positive(sizes[0])
             return cp.log(args[0] / unit) + np.log(unit)
+        if "entr" in names:
+            unit = _positive(sizes[0])
+            return cp.multiply(unit, cp.entr(args[0] / unit)) - cp.multiply(np.log(unit), args[0])
+        if "matrixfrac" in names:
+            roots = np.sqrt(_positive(np.diagonal(sizes[1])))
+            unit = _positive((sizes[0].T / roots).max())
+            vectors = np.diag(1 / (unit * roots)) @ args[0]
+            return unit**2 * cp.matrix_frac(vectors, args[1] / outer(roots))
         if "logdet" in names:
             units = _positive(np.diagonal(sizes[0]))
             return cp.log_det(args[0] / outer(np.sqrt(units))) + np.log(units).sum()
@@ -92,11 +99,44 @@ class Rewriter:
         if "quadoverlin" in names:
             divisor = _positive(sizes[1].max())
             return unit**2 / divisor * atom.copy([args[0] / unit, args[1] / divisor])
+        if "quadform" in names:
+            units = _positive(sizes[0].ravel())
+            weights = _dense(args[1].value) * outer(units)
+            unit = _positive(np.abs(weights).max())
+            return unit * cp.quad_form(args[0] / units.reshape(args[0].shape), weights / unit)
+        if names & {"huber", "huberatom"}:
+            return unit**2 * cp.huber(args[0] / unit, atom.M.value / unit)
         if "trinv" in names:
             return atom.copy([args[0] / unit]) / unit
         if names & _HOMOGENEOUS:
             return unit * atom.copy([args[0] / unit])
         return atom.copy(list(args))
+
+
+def relative_violation(variable: Any, constraints: Sequence[Any], K: Array) -> float:
+    """How far K breaks the nonlinear inequalities as they were written, relative to their size.
+
+    This guards against a function that `Rewriter` cannot rescale, and so a solver cannot resolve.
+    """
+    noise = np.random.default_rng(0).normal(size=K.shape)
+    elsewhere = K + noise @ noise.T / len(K) * outer(np.sqrt(diagonal(K)))
+    worst = 0.0
+    for constraint in constraints:
+        on_K_alone = [each.id for each in constraint.variables()] == [variable.id]
+        is_inequality = isinstance(constraint, cp.constraints.Inequality)
+        if not (on_K_alone and is_inequality) or constraint.expr.is_affine():
+            continue
+        with np.errstate(all="ignore"):
+            variable.value = elsewhere
+            typical = np.nan_to_num(np.abs(constraint.expr.value), posinf=0)
+            variable.value = K
+            size = np.maximum(typical, np.abs(constraint.args[0].value))
+            worst = max(worst, np.max(np.nan_to_num(constraint.violation() / _positive(size))))
+    return float(worst)
+
+
+def _dense(value: Any) -> Array:
+    return value.toarray() if hasattr(value, "toarray") else value
 
 
 def _positive(size: Array) -> Array:

@@ -52,6 +52,10 @@ CORNERS = {
     "power": (lambda k, u: [cp.power(k, 1.5, approx=False) <= (0.5 * u) ** 1.5], 0.5),
     "log": (lambda k, u: [cp.log(k) >= np.log(3 * u)], 3),
     "reciprocal": (lambda k, u: [cp.inv_pos(k) <= 1 / (3 * u)], 3),
+    "huber": (lambda k, u: [cp.huber(k, 0.1 * u) <= 0.09 * u**2], 0.5),
+    "entropy": (lambda k, u: [cp.entr(k) + k * np.log(0.5 * u) >= 0], 0.5),
+    "quadratic form": (lambda k, u: [cp.quad_form(cp.hstack([k, k]), np.eye(2)) <= u**2 / 2], 0.5),
+    "fraction": (lambda k, u: [cp.matrix_frac(np.ones(2), k * np.eye(2)) <= 2 / (3 * u)], 3),
     "own variable": (lambda k, u: [k == (t := cp.Variable(nonneg=True)), t >= 3 * u], 3),
     "parameter": (lambda k, u: k >= cp.Parameter(value=3 * u), 3),
 }
@@ -70,6 +74,17 @@ def test_a_matrix_inequality_clips_the_eigenvalues(S):
     expected = vectors / np.maximum(values, 1) @ vectors.conj().T
     fit = fit_to(S * UNITS, lambda K: [K << np.eye(5) / UNITS])
     assert_same_precision(fit.precision * UNITS, expected)
+
+
+def test_a_constraint_too_small_for_the_solver_is_not_silently_broken():
+    # log(1 + x) ≥ c means x ≥ c here, and no change of units makes 1 + x resolve x.
+    with pytest.raises(ConvergenceError):
+        fit_to(R * 1e14, lambda K: [cp.log1p(K[1, 1]) >= 3e-14])
+
+
+def test_strong_correlations_with_no_constraints():
+    S = 0.9999 + 0.0001 * R
+    assert_same_precision(fit_to(S, lambda K: []).precision, np.linalg.inv(S), atol=2e-5)
 
 
 def test_a_bound_on_the_determinant_scales_the_precision():
