@@ -42,7 +42,9 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Iterate | None = N
     assert first is not None
     best = polish(first, R, penalty, tol)
     centre, W = best.precision, best.covariance
-    reach = float(np.abs(centre).max() ** 2) * (10 if start else 1)
+    # K's entries move by about σ times the error, and a first round should not overreach.
+    largest = np.abs(centre).max()
+    reach = float(largest * min(10 * largest, 1 / max(best.error, tol)))
     failures = 0
     with progress("Newton's method", unit=" rounds") as bar:
         for _ in range(MAX_ROUNDS):

@@ -8,6 +8,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given as for_all
+from hypothesis import settings
+from hypothesis import strategies as st
 
 import graphcov
 from graphcov import Moments, NoEstimateError, graphical_lasso, lasso_path
@@ -258,3 +261,25 @@ def test_missing_values_along_the_path_and_dropped():
     )
     with pytest.raises(ValueError, match="missing="):
         graphical_lasso(GAPPY, 60)
+
+
+def test_a_kept_edge_between_nearly_equal_variables():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5)) + 90 * rng.normal(size=(200, 1))
+    X /= X.std(axis=0)
+    assert graphical_lasso(X, 0.1, keep=[(0, 1), (1, 2)]).optimality_error <= 1e-8
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@for_all(
+    st.integers(2, 9), st.integers(3, 20), st.floats(-3, 0), st.booleans(), st.integers(0, 999)
+)
+def test_the_optimality_conditions_hold_in_any_units(p, n, log_penalty, is_complex, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, p)) + (1j * rng.normal(size=(n, p)) if is_complex else 0)
+    X = X.cumsum(axis=1) * 10 ** rng.uniform(-8, 8, p)
+    units = np.outer(X.std(axis=0), X.std(axis=0))
+    K = graphical_lasso(X, 10**log_penalty * units).precision * units
+    gap, penalty = np.linalg.inv(K) - np.corrcoef(X.T), 10**log_penalty * (1 - np.eye(p))
+    assert np.linalg.eigvalsh(K)[0] > 0
+    assert (abs(gap - penalty * np.sign(K)) <= penalty * (K == 0) + 1.1e-8).all()
