@@ -30,12 +30,11 @@ class Simulated:
     def evaluate(self, y: Array) -> Array:
         count = len(self.values)
         below = np.searchsorted(self.values, y)
-        # The density is the share of values in a window, here the nearest few per cent.
-        reach = int(count**0.7) // 2 + 1
-        low, high = np.maximum(below - reach, 0), np.minimum(below + reach, count - 1)
-        width = self.values[high] - self.values[low]
-        inside = (below > 0) & (below < count) & (width > 0)
-        density = np.divide(high - low, width, out=np.zeros(len(y)), where=inside)
+        # The density is the share of values in a window about log y, of Silverman's width.
+        lower, upper = np.maximum(self.values[[count // 4, 3 * count // 4]], 1e-300)
+        reach = np.clip(1.4 * np.log(upper / lower) * count**-0.2, 1e-12, 10)
+        low, high = np.searchsorted(self.values, np.outer(np.exp([-reach, reach]), y))
+        density = (high - low) / (2 * reach * y)
         return np.array([below, count - below, density]) / count
 
 
