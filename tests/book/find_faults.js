@@ -21,6 +21,19 @@ async () => {
   const markup = /.{0,40}(\$|```|\\[a-zA-Z]{2}|\{(cite|eq|glue|numref|prf|ref)\b).{0,40}/g;
   faults.push(...(prose.textContent.match(markup) ?? []).map((text) => `raw markup: ${text}`));
 
+  const ground = (element) => {
+    const colour = getComputedStyle(element).backgroundColor;
+    const clear = colour.startsWith("rgba") && element.parentElement;
+    return clear ? ground(element.parentElement) : colour;
+  };
+  const lightness = (colour) => colour.match(/[\d.]+/g).slice(0, 3).reduce((a, b) => a + +b, 0) / 3;
+  const faint = (element) =>
+    Math.abs(lightness(getComputedStyle(element).color) - lightness(ground(element))) < 80;
+  for (const theme of ["light", "dark"]) {
+    document.documentElement.dataset.theme = theme;
+    report(`faint in the ${theme} theme`, all("p, td, th, pre").filter(faint));
+  }
+
   // An element may pass the edge of the screen only inside something that scrolls.
   const width = document.documentElement.clientWidth;
   const scrolls = (element) =>

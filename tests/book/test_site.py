@@ -100,6 +100,7 @@ def test_a_page_has_no_faults(page, origin, name):
         ('<img src="ELSEWHERE_static/file.png" alt="elsewhere">', "outside request"),
         ('<a href="absent.html">absent</a>', "broken link"),
         ('<a href="index.html#absent">absent</a>', "broken link"),
+        ('<p style="color: black">ink</p>', "faint in the dark"),
         ('<div style="width: 900px">wide</div>', "too wide"),
     ],
 )
