@@ -11,13 +11,22 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from graphcov._arrays import Array, diagonal, hermitian_part, log_det, outer
+from graphcov._arrays import (
+    SINGULAR,
+    Array,
+    adjoint,
+    diagonal,
+    hermitian_part,
+    is_definite,
+    log_det,
+    outer,
+)
 from graphcov._progress import progress
 from graphcov._solvers.existence import largest_precisions
 from graphcov._solvers.gaps import Gaps
 from graphcov.errors import ConvergenceError, NoEstimateError
 
-MEMORY = 15
+MEMORY, KEPT_AFTER_FAILURE = 15, 4
 MOST_STEPS = 2000
 # The iteration gives up after this many steps that neither halve the error nor raise ℓ.
 PATIENCE = 60
@@ -94,6 +103,30 @@ class Iterate(NamedTuple):
         return bool((abs(np.vecdot(K, K @ change)) < 0.1 / n * diagonal(K)).all())
 
 
+class Chart(NamedTuple):
+    """Coordinates in which to extrapolate: the mean, and S or, if S is definite, its root.
+
+    With the most complete variables first, a row of the Cholesky factor is linear in a variable's
+    regression on them. That straightens the curved valleys along which EM crawls.
+    """
+
+    order: Array
+    by_root: bool
+
+    def point(self, moments: Array) -> Array:
+        if not self.by_root:
+            return moments
+        S = moments[1:][np.ix_(self.order, self.order)]
+        return np.vstack([moments[0], np.linalg.cholesky(S + SINGULAR * np.eye(len(S)))])
+
+    def moments(self, point: Array) -> Array:
+        S = point[1:]
+        if self.by_root:
+            root = S[np.argsort(self.order)]
+            S = root @ adjoint(root) - SINGULAR * np.eye(len(S))
+        return np.vstack([point[0], hermitian_part(S)])
+
+
 def maximise(
     data: Observed, m_step: Callable[[Array, float], Maximum], start: Array, tol: float
 ) -> tuple[Iterate, bool]:
@@ -106,7 +139,8 @@ def maximise(
         maximum = m_step(moments[1:], max(min(error, 1) / 1e4, tol / 10))
         return Iterate(moments, maximum, *data.expect(moments[0], maximum.precision))
 
-    def attempt(moments: Array, current: Iterate) -> Iterate | None:
+    def attempt(point: Array, current: Iterate) -> Iterate | None:
+        moments = chart.moments(point)
         if not (diagonal(moments[1:]) > 0).all():
             return None
         try:
@@ -117,7 +151,9 @@ def maximise(
         return trial if trial.objective >= current.objective - rounding else None
 
     current = step(start, 1)
-    history, mark, marked_at = [current], current, 0
+    chart = Chart(np.argsort(data.gaps.mask.sum(axis=0), kind="stable"), is_definite(start[1:]))
+    history: list[tuple[Array, Array]] = []
+    mark, marked_at = current, 0
     for index in progress("EM steps", iterable=count()):
         if current.error <= tol and current.has_settled(data.n):
             return current, True
@@ -127,11 +163,14 @@ def maximise(
             mark, marked_at = current, index
         if index == MOST_STEPS or index > marked_at + PATIENCE:
             break
-        leap = attempt(_extrapolate(history), current) if len(history) > 1 else None
-        if leap is None:
-            history = [current]
+        before, after = chart.point(current.moments), chart.point(current.expected)
+        history, leap = [*history[-MEMORY:], (after, after - before)], None
+        if len(history) > 1 and not (leap := attempt(target := _extrapolate(history), current)):
+            # Where ℓ is not concave the target lies behind us. Go part of the way, and forwards.
+            forwards = np.sign(np.vdot(target - before, after - before).real)
+            leap = attempt(after + forwards * (target - after) / 4, current)
+            history = history if leap else history[-KEPT_AFTER_FAILURE:]
         current = leap or step(current.expected, current.error)
-        history = [*history[-MEMORY:], current]
     return current, False
 
 
@@ -144,14 +183,11 @@ def diverged(K: Array) -> NoEstimateError:
     )
 
 
-def _extrapolate(history: list[Iterate]) -> Array:
+def _extrapolate(history: list[tuple[Array, Array]]) -> Array:
     """The affine combination of the steps' results whose combined residual is least."""
-    results = np.array([iterate.expected for iterate in history])
-    residuals = results - np.array([iterate.moments for iterate in history])
+    results, residuals = map(np.array, zip(*history, strict=True))
     residuals = residuals.reshape(len(history), -1).view(float)
     changes = np.diff(residuals, axis=0)
     sizes = np.linalg.norm(changes, axis=1) + np.finfo(float).tiny
     weights = np.linalg.lstsq(changes.T / sizes, residuals[-1], rcond=1e-10)[0] / sizes
-    moments = results[-1] - np.tensordot(weights, np.diff(results, axis=0), 1)
-    moments[1:] = hermitian_part(moments[1:])
-    return moments
+    return results[-1] - np.tensordot(weights, np.diff(results, axis=0), 1)

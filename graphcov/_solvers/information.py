@@ -137,7 +137,7 @@ def edge_numbers(graph: Pattern, rows: Array, cols: Array) -> Array:
 
 def _second_moments(errors: Array) -> Array:
     """For δ = Σ_k errors[k] z_k, where the z_k are independent with variance ½."""
-    return np.array([np.vecdot(errors, errors, axis=0), (errors * errors).sum(axis=0)]) / 2
+    return np.array([np.vecdot(errors.T, errors.T), (errors * errors).sum(axis=0)]) / 2
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -113,7 +113,15 @@ def fit_incomplete(rows: Incomplete, m_step: MStep, start: Fit | None = None) ->
     labels, products = rows._labels, outer(rows.scale)
 
     def maximum(S: Array, tol: float) -> em.Maximum:
-        fit = m_step.fit(Moments(labels, rows.n, None, False, S * products), tol=tol)
+        try:
+            fit = m_step.fit(Moments(labels, rows.n, None, False, S * products), tol=tol)
+        except ConvergenceError as error:
+            raise ConvergenceError(
+                "The likelihood of the observed values may have no maximum, for one of EM's steps, "
+                f"which work to a tenth of tol, failed. {error}",
+                error.precision,
+                error.optimality_error,
+            ) from None
         penalty = m_step.penalty(fit.precision) if m_step.penalty else 0.0
         return em.Maximum(fit.precision * products, fit.optimality_error, penalty, fit)
 
