@@ -11,11 +11,13 @@ PDF := gaussian-graphical-models.pdf
 book: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going
 
-# A folder of its own, since Sphinx's cache of the site does not suit print.
+# On Debian or Ubuntu this needs latexmk, texlive-xetex, texlive-latex-extra,
+# texlive-fonts-recommended, tex-gyre, fonts-lmodern, fonts-freefont-otf and fonts-dejavu-core.
+# It builds in a folder of its own, since Sphinx's cache of the site does not suit print.
 pdf: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going --builder latex --path-output $(PRINT)
-	cd $(PRINT)/_build/latex && latexmk -xelatex -silent -halt-on-error $(PDF:.pdf=.tex) \
-		|| { grep -A 5 '^!' $(PDF:.pdf=.log); exit 1; }
+	cd $(PRINT)/_build/latex && latexmk -xelatex -silent -halt-on-error -Werror $(PDF:.pdf=.tex) \
+		|| { grep -E -A 5 '^!|^Missing character|undefined on' $(PDF:.pdf=.log); exit 1; }
 	cp $(PRINT)/_build/latex/$(PDF) _build/$(PDF)
 
 course: $(READY)

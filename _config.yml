@@ -27,6 +27,7 @@ sphinx:
     - sphinx-mathjax-offline
   local_extensions:
     chapter_downloads: book/_ext
+    print_layout: book/_ext
     typesetting: book/_ext
     without_thebe: book/_ext
   recursive_update: true

@@ -5,7 +5,6 @@ import re
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.transforms.post_transforms import SphinxPostTransform
-from sphinx.util import texescape
 from sphinx_exercise.nodes import is_exercise_node
 from sphinx_proof.nodes import proof_node
 
@@ -21,23 +20,6 @@ def set_proofs(app: Sphinx, document: nodes.document) -> None:
             box += nodes.paragraph()
         box[-1] += nodes.raw("", r"\proofends{}", format="latex")
         proof.replace_self(nodes.container("", *box.children, classes=["bookproof"]))
-
-
-def name_chapter(app: Sphinx, document: nodes.document) -> None:
-    """Name the chapter by its title as typeset, curly apostrophes and all.
-
-    In print, sphinx-proof and sphinx-exercise find their chapter by this name. Without it they
-    lose their numbers.
-    """
-    chapter = document.next_node(nodes.section)
-    name = app.env.titles[app.env.docname].astext().lower()
-    if chapter is not None and name not in chapter["names"]:
-        chapter["names"].append(name)
-
-
-def number_by_chapter(app: Sphinx) -> None:
-    """Keep the site's numbers in print, where Jupyter Book would number theorems by section."""
-    app.config.numfig_secnum_depth = 1
 
 
 class UnbracketExerciseTitles(SphinxPostTransform):
@@ -69,10 +51,7 @@ class TiePunctuationToFormulas(SphinxPostTransform):
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    texescape.tex_replacements.append(("′", "$'$"))  # the text font has no prime
     app.add_post_transform(TiePunctuationToFormulas)
-    app.connect("builder-inited", number_by_chapter, priority=600)
     app.connect("doctree-read", set_proofs)
-    app.connect("doctree-read", name_chapter, priority=600)
     app.add_post_transform(UnbracketExerciseTitles)
     return {"parallel_read_safe": True}

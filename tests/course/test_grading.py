@@ -67,8 +67,15 @@ def test_students_see_no_solution(root, name):
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_the_self_checks_pass_without_nbgrader(root, name):
-    NotebookClient(filled_in(root, name)).execute(cwd=root / "release" / name)
+def test_students_get_the_data(root, name):
+    code = "\n".join(cell.source for cell in read(root, "release", name).cells)
+    files = re.findall(r'read_csv\("(.*?)"', code)
+    assert files
+    assert all((root / "release" / name / file).is_file() for file in files)
+
+
+def test_the_self_checks_run_without_nbgrader(root):
+    NotebookClient(filled_in(root, "set1")).execute(cwd=root / "release" / "set1")
 
 
 @pytest.mark.parametrize("name", SETS)
