@@ -140,7 +140,8 @@ def embedded_trees(
             bar.update()
     raise ConvergenceError(
         f"After {max_sweeps:,} sweeps of embedded trees the residual is {history[-1]:.1e}, not "
-        f"{tol:g}. Raise max_sweeps, or solve directly with prior.estimate.",
+        f"{tol:g}. Raise max_sweeps, or solve directly with prior.estimate. If the prior is at "
+        "the boundary, one made with a small likelihood_weight will converge far sooner.",
         optimality_error=history[-1],
     )
 

@@ -138,7 +138,7 @@ class _Objective:
         vanish.
         """
         ceiling = point.merit(weight) + 1e-14 * self.cost.bound + 1e-12 * weight
-        previous = np.inf
+        previous, pivots = np.inf, diagonal(point.factor)
         for _ in range(SETTLING_STEPS):
             if (model := self.model(point, weight + damping)) is None:
                 return None
@@ -155,6 +155,9 @@ class _Objective:
             else:  # Differences of J are too small to judge so short a step.
                 following = self.at(point.precision + step) or point
             if following is point or following.merit(weight) > ceiling:
+                return None
+            # Far enough towards infinity, rounding makes every point look stationary.
+            if (diagonal(following.factor) > 10 * pivots).any():
                 return None
             if size <= SETTLED:
                 return following, decrement

@@ -16,7 +16,7 @@ from graphcov._memory import require_memory
 from graphcov._solvers.pattern import Pattern
 from graphcov._tasks.fitting import fit
 from graphcov.mmse._coordinates import Coordinates
-from graphcov.mmse._cost import Cost, Excess, error_covariance
+from graphcov.mmse._cost import Cost, Excess, error_covariance, inverse_from_factor
 from graphcov.mmse._optimise import minimise
 from graphcov.mmse._prior import OptimalPrior, Prior
 from graphcov.mmse._sensors import Sensors, read_matrix
@@ -152,7 +152,7 @@ class Problem:
         if not is_definite(K + self._cost.information):
             raise ValueError(
                 "With this prior the posterior precision K + HᴴR⁻¹H is not positive definite, so "
-                "there is no posterior. Check that you passed a precision, with its signs."
+                "there is no posterior. Use a proper prior, or measure more."
             )
         return Prior(*self._describe(K, Pattern.from_mask(K != 0)))
 
@@ -178,7 +178,7 @@ class Problem:
         likelihood_weight: float = 0.0,
         target_mse: float | None = None,
         tol: float = 1e-4,
-        max_steps: int = 1000,
+        max_steps: int = 5000,
     ) -> OptimalPrior:
         """A prior on the graph that locally minimises J, and is never worse than Dempster's.
 
@@ -263,10 +263,10 @@ class Problem:
     def _describe(
         self, K: Array, pattern: Pattern
     ) -> tuple[Array, float, float, bool, Pattern, sparse.csc_array, Sensors]:
-        mse = self.best_mse + self._excess(K).value
-        posterior = sparse.csc_array(K + self._cost.information)
+        M = K + self._cost.information
+        mse = self.best_mse + self._cost.at(K, inverse_from_factor(np.linalg.cholesky(M))).value
         ratio = (mse / self.best_mse) ** 0.5
-        return K, mse, ratio, _has_cholesky(K), pattern, posterior, self._sensors
+        return K, mse, ratio, _has_cholesky(K), pattern, sparse.csc_array(M), self._sensors
 
 
 def _has_cholesky(matrix: Array) -> bool:

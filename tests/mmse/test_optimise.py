@@ -53,6 +53,12 @@ def test_diverging_entries_count_as_the_boundary(field):
     assert prior.status == "boundary" and 1e3 < prior.precision.max() < np.inf
 
 
+@pytest.mark.parametrize(("noise", "infimum"), [(0.5, 2.5), (4, 4.5)])
+def test_an_infimum_that_no_prior_attains(noise, infimum):
+    prior = Problem([[1, -2], [-2, 5]], noise, [[1, 1]]).optimal([])
+    assert prior.status == "boundary" and infimum < prior.mse < infimum + 1e-3
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_problems_meet_the_certificate(random_case, seed):
     case = random_case(seed, 3 + seed % 5, 1 + seed % 7, is_complex=seed % 3 == 0)
