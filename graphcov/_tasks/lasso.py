@@ -186,10 +186,13 @@ class LassoPath(Sequence[Fit]):
         labels = self.fits[0]._sample._labels
         p = len(labels)
         keys = [fit._support.rows * p + fit._support.cols for fit in self.fits]
-        pairs = pd.Index(np.concatenate(keys)).unique()
+        partials = [fit._partial_correlations()[p:] for fit in self.fits]
+        # Of the edges that enter between two penalties, the strongest is listed first.
+        ranked = [key[np.argsort(-abs(size))] for key, size in zip(keys, partials, strict=True)]
+        pairs = pd.Index(np.concatenate(ranked)).unique()
         values = np.zeros((len(self), len(pairs)), self.fits[-1]._entries.dtype)
-        for row, fit, present in zip(values, self.fits, keys, strict=True):
-            row[pairs.get_indexer(present)] = fit._partial_correlations()[p:]
+        for row, present, partial in zip(values, keys, partials, strict=True):
+            row[pairs.get_indexer(present)] = partial
         columns = pd.MultiIndex.from_arrays([labels.at(ends) for ends in np.divmod(pairs, p)])
         return pd.DataFrame(values, self.table().index, columns)
 
