@@ -148,10 +148,11 @@ def fit_incomplete(rows: Incomplete, m_step: MStep, start: Fit | None = None) ->
 
 
 def _first_moments(rows: Incomplete, start: Fit | None) -> Array:
-    """Those that `start` expects, or else those that independent variables would."""
+    """Those that `start` expects, or else those that nearly independent variables would."""
     if start is None:
+        # In a balanced table exact independence can be a saddle, which EM would never leave.
         size = len(rows.scale)
-        return rows.observed.expect(np.zeros(size), np.eye(size))[0]
+        return rows.observed.expect(np.zeros(size), np.eye(size) - 0.2 / size)[0]
     moments = start._sample._moments()
     mean = (moments.mean - rows.centre) / rows.scale
     return np.vstack([mean, moments.covariance / outer(rows.scale)])

@@ -99,6 +99,13 @@ def test_a_curved_valley_takes_few_steps(monkeypatch):
     assert graphcov.fit(X, missing="em").optimality_error <= 1e-8
 
 
+def test_murrays_table_ends_at_a_maximum_and_not_at_its_saddle():
+    doubles = [[x, np.nan] for x in (2, 2, -2, -2)]
+    X = [[1, 1], [1, -1], [-1, 1], [-1, -1], *doubles, *np.fliplr(doubles)]
+    covariance = graphcov.fit(X, missing="em").covariance
+    np.testing.assert_allclose(abs(covariance), np.array([[8, 4], [4, 8]]) / 3, rtol=1e-6)
+
+
 def test_the_deviance_is_against_the_saturated_em_fit():
     fit, saturated = (graphcov.fit(rows(), graph, missing="em") for graph in (CYCLE, None))
     assert fit.deviance == pytest.approx(2 * (saturated.log_likelihood - fit.log_likelihood))
