@@ -13,7 +13,7 @@ from graphcov._solvers.fronts import Fronts, analyse
 from graphcov._solvers.multifrontal import selected_inverse
 from graphcov._solvers.newton import newton_bytes
 from graphcov._solvers.ordering import chordal_fronts, minimum_degree_order
-from graphcov._solvers.solution import Solution, certify
+from graphcov._solvers.solution import Solution, certify, measure
 from graphcov._solvers.sparse import solve_sparse
 from graphcov._solvers.sweeps import sweep_graph
 from graphcov.errors import InfeasibleError, NoEstimateError
@@ -33,8 +33,8 @@ def solve(
     Raises NoEstimateError or InfeasibleError. The caller sees whether `tol` was met.
     """
     size, is_complex = constraints.size, np.iscomplexobj(target)
-    existence.require_definite_edges(constraints.support, target, constraints.free)
     start = feasible_start(constraints).astype(target.dtype)
+    existence.require_definite_edges(constraints.support, target, constraints.free)
     if has_closed_form(constraints) and is_definite(whole()):
         return solve_dense(whole(), constraints, start, tol)
     if constraints.is_graph and (fronts := chordal_fronts(constraints.support)):
@@ -140,10 +140,10 @@ def _solve_first_order(
         fronts = _sparse_fronts(constraints)
     if can_sweep and (fronts is None or fronts.cost > size * support.edge_count):
         swept = sweep_graph(whole(), support.mask(), tol)
-        if swept:
-            solution = certify(
-                swept.precision[support.positions], target, constraints, "column sweeps"
-            )
+        if swept and swept.error <= tol:
+            entries = swept.precision[support.positions]
+            inverse = swept.covariance, swept.log_det
+            solution = measure(entries, inverse, target, constraints, "column sweeps")
             if solution.meets(tol):
                 return solution
     fronts = fronts or _sparse_fronts(constraints)

@@ -30,12 +30,24 @@ def certify(
     entries: Array, target: Array, constraints: Constraints, method: str, exists: bool = False
 ) -> Solution:
     """Measure K against `target`, the entries of S, by inverting it afresh."""
-    support = constraints.support
     entries = np.where(constraints.free, entries, constraints.values)
     try:
-        covariance, log_det = inverse_and_log_det(support.dense(entries))
+        inverse = inverse_and_log_det(constraints.support.dense(entries))
     except np.linalg.LinAlgError:
         return Solution(entries, np.nan, np.inf, exists, method)
+    return measure(entries, inverse, target, constraints, method, exists)
+
+
+def measure(
+    entries: Array,
+    inverse: tuple[Array, float],
+    target: Array,
+    constraints: Constraints,
+    method: str,
+    exists: bool = False,
+) -> Solution:
+    """As `certify`, when K⁻¹ and log det K have just been computed from these entries."""
+    support, (covariance, log_det) = constraints.support, inverse
     residual = (target - covariance[support.positions]) * constraints.free
     exists = (
         exists
