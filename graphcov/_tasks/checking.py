@@ -11,7 +11,16 @@ from graphcov._inputs.moments import Rows, Sample, read_moments
 from graphcov._inputs.rows import read_rows
 from graphcov._monte_carlo import Population, discrepancies
 from graphcov._result import Fit
-from graphcov._tasks.nulls import Null, Options, bootstrap, deviance_weight, formula_null, model_of
+from graphcov._solvers.constraints import Constraints
+from graphcov._tasks.nulls import (
+    Null,
+    Options,
+    bootstrap,
+    deviance_weight,
+    formula_null,
+    model_of,
+    require_fit,
+)
 from graphcov._verdicts import Check
 from graphcov.laws import Law
 from graphcov.laws._beta_product import shape_per_degree, sphericity
@@ -38,7 +47,9 @@ def check(
     Parameters
     ----------
     fit : Fit
-        From `graphcov.fit`, with a model chosen without looking at the data.
+        From `graphcov.fit`, with a model chosen without looking at the data. A selected,
+        penalised or convex fit can be checked only on held-out data. It is then rejected if it
+        does worse there than an unconstrained estimate would, which is a conservative test.
     held_out : array, data frame or Moments, optional
         Fresh observations, which then supply S and n. They are centred on the fit's mean if that
         is known, and otherwise on their own: the check is of the covariance alone. The bootstrap
@@ -136,7 +147,8 @@ def check_covariance(Sigma: Any, data: Any) -> Check:
 
 
 def _check_held_out(fit: Fit, held_out: Any, options: Options) -> Check:
-    model, training = model_of(fit, "held_out"), fit._sample
+    require_fit(fit, "held_out")
+    training = fit._sample
     if options.method not in ("auto", "bootstrap"):
         raise ValueError('The held-out check has no exact or χ² law. Use method="auto".')
     _require_definite(training, "The fitted data")
@@ -147,9 +159,18 @@ def _check_held_out(fit: Fit, held_out: Any, options: Options) -> Check:
     if fresh.n == training.n and gap.max() < 1e-12:
         raise ValueError(f"{HELD_OUT} is the data that was fitted. For that, use check(fit).")
 
-    population = Population.of(fit.covariance, training.is_complex)
+    # Refitting a graph that the data chose would understate the error in the fit. The complete
+    # graph's error is a bound for it, and has a law that is free of Σ.
+    bounded = fit._constraints is None or "check" in fit._declined
+    saturated = Constraints.of_matrices(np.ones(S.shape, dtype=bool), np.zeros(S.shape))
+    model = saturated if bounded else fit._model()
+    population = Population.of(np.eye(len(S)) if bounded else fit.covariance, training.is_complex)
     sizes = (training.wishart_df, training.n), (fresh.wishart_df, fresh.n)
     nulls = bootstrap(fit, partial(population.fresh_data, model, *sizes), options)
+    if bounded:
+        nulls = [
+            Null(f"{null.method} of the complete graph: conservative", null.law) for null in nulls
+        ]
     observed = _discrepancies(fit.precision, fresh)
     return _verdict("Check of a model on held-out data", fresh, _entries(fresh), observed, nulls)
 

@@ -55,14 +55,19 @@ class Null:
         return above
 
 
-def model_of(fit: Any, purpose: str) -> Constraints:
-    """The constraints of a fit, unless it is of a kind whose statistics have no known law."""
+def require_fit(fit: Any, purpose: str) -> None:
+    """Refuse what is not a fit, and a fit that declines this purpose."""
     if not isinstance(fit, Fit):
         raise TypeError(
             f"Expected the result of graphcov.fit, not {type(fit).__name__}. To test a covariance "
             "matrix, use graphcov.check_covariance."
         )
     fit._require(purpose)
+
+
+def model_of(fit: Any, purpose: str) -> Constraints:
+    """The constraints of a fit, unless it is of a kind whose statistics have no known law."""
+    require_fit(fit, purpose)
     if fit._constraints is None:
         raise ValueError(
             f"This fit ({fit.method}) does not maximise the likelihood under prescribed entries, "

@@ -103,7 +103,8 @@ def test_chi_squared_takes_over_only_when_it_is_accurate(complex_data):
 
 def test_a_wrong_scale_is_rejected_although_gamma_cannot_see_it():
     Sigma, _ = population("chain")
-    fitted, X, Y = example("chain", 100)
+    X, Y = np.split(simulate.gaussian(Sigma, 200, seed=0), 2)
+    fitted = fit(X, CHAIN)
     everything = graphcov.block(range(5), np.linalg.inv(3 * Sigma))
     results = check(fit(X, fixed=everything)), check_covariance(3 * Sigma, X), check(fitted, 2 * Y)
     unscaled = check_covariance(Sigma, X), check_covariance(Sigma, X), check(fitted, Y)
@@ -141,6 +142,18 @@ def test_a_known_mean_carries_over_to_held_out_rows():
     assert check(fitted, Y, draws=9).gamma == pytest.approx(
         graphcov.gamma(fitted.covariance, Y.T @ Y)
     )
+
+
+@pytest.mark.parametrize(
+    "estimate", [graphcov.select, lambda X: graphcov.fit_convex(X, lambda K: [K[0, 2] <= 0])]
+)
+def test_a_model_that_the_data_shaped_is_held_to_the_law_of_an_independent_sample(estimate):
+    _, X, Y = example("chain", 60)
+    result = check(estimate(X), Y[:40], draws=4999)
+    law = graphcov.laws.independent_sample(5, 39, 59, replications=20_000)
+    assert "conservative" in result.method
+    assert result.gamma_pvalue == pytest.approx(law.cdf(result.gamma), abs=0.025)
+    assert result.null.mean() == pytest.approx(law.mean(), abs=0.006)
 
 
 def test_the_seed_decides_the_bootstrap():
@@ -196,6 +209,8 @@ def test_five_hundred_variables():
         (lambda f, X, Y: check(example("pair")[0], method="chi-squared"), "no χ² limit"),
         (lambda f, X, Y: check(graphcov.graphical_lasso(X, 0.1)), "lasso|penal"),
         (lambda f, X, Y: check(graphcov.select(X)), "chose|select"),
+        (lambda f, X, Y: check(graphcov.fit_convex(X, lambda K: [K[0, 2] <= 0])), "constraints"),
+        (lambda f, X, Y: check(fit(np.where(X > 3, np.nan, X), missing="em"), Y), "incomplete"),
         (lambda f, X, Y: check_covariance(np.ones((5, 5)), X), "Sigma is not positive definite"),
         (lambda f, X, Y: check_covariance(np.eye(4), X), "has 4 variables"),
         (lambda f, X, Y: check_covariance(np.eye(5), X[:4]), "too few"),
