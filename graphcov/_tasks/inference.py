@@ -21,7 +21,7 @@ from graphcov._solvers.ordering import chordal_fronts
 from graphcov._tasks.missing import IncompleteFit
 
 # Errors that would cost more multiplications than this are declined.
-MOST_WORK = 3e11
+MOST_WORK = 2e11
 # Gathering an entry of a matrix costs as much as this many multiplications in LAPACK.
 GATHER = 200
 SELECTED = (

@@ -33,15 +33,16 @@ from graphcov._tasks.fitting import fit_sample
 from graphcov.errors import ConvergenceError, NoEstimateError
 
 NO_LAW = "This fit is to incomplete data, and the null laws of {} are those of complete samples. "
+IF_FIXED = "If the rows are many, and did not choose the graph, "
 DECLINED = {
     "check": NO_LAW.format("check")
-    + "With many rows, refer fit.deviance to χ² on fit.df degrees of freedom; or check the "
-    "complete rows, with check(fit.refit(rows)).",
+    + f"{IF_FIXED}refer fit.deviance to χ² on fit.df degrees of freedom. Or test the graph on "
+    "complete rows that did not choose it, with check(fit.refit(rows)).",
     "held_out": NO_LAW.format("the held-out check")
     + "Test the same graph on complete held-out rows with check(fit.refit(rows)), or use "
     "fit.score(rows).",
     "compare": NO_LAW.format("compare")
-    + "With many rows, refer twice the gain in log_likelihood to χ²; or compare the BIC.",
+    + f"{IF_FIXED}refer twice the gain in log_likelihood to χ². Or score held-out rows.",
 }
 
 
