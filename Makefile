@@ -5,17 +5,19 @@ NOTEBOOKS ?= $(wildcard book/*.ipynb course/*.ipynb)
 COURSE ?= _build/course
 PRINT := _build/print
 PDF := gaussian-graphical-models.pdf
+# Without --all, a second build would skip unchanged pages, and their warnings with them.
+STRICT := --all --warningiserror --keep-going
 
 .PHONY: book pdf course test test-site test-grading test-install lint refresh
 
 book: $(READY)
-	$(BIN)/jupyter-book build . --warningiserror --keep-going
+	$(BIN)/jupyter-book build . $(STRICT)
 
 # On Debian or Ubuntu this needs latexmk, texlive-xetex, texlive-latex-extra,
 # texlive-fonts-recommended, tex-gyre, fonts-lmodern, fonts-freefont-otf and fonts-dejavu-core.
 # It builds in a folder of its own, since Sphinx's cache of the site does not suit print.
 pdf: $(READY)
-	$(BIN)/jupyter-book build . --warningiserror --keep-going --builder latex --path-output $(PRINT)
+	$(BIN)/jupyter-book build . $(STRICT) --builder latex --path-output $(PRINT)
 	cd $(PRINT)/_build/latex && latexmk -xelatex -silent -halt-on-error -Werror $(PDF:.pdf=.tex) \
 		|| { grep -E -A 5 '^!|^Missing character|undefined on' $(PDF:.pdf=.log); exit 1; }
 	cp $(PRINT)/_build/latex/$(PDF) _build/$(PDF)
@@ -27,7 +29,8 @@ course: $(READY)
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadscope
 
-test-site: book
+# Run `make book` first.
+test-site: $(READY)
 	$(BIN)/pytest -m browser tests/book
 
 test-grading: $(READY)
