@@ -50,7 +50,8 @@ class EdgeTable(pd.DataFrame):
         table, note = super()._repr_html_(), self.attrs.get("note")
         if table is None:
             return None
-        table = table.replace("$", "<span>$</span>") + (f"<p>{escape(note)}</p>" if note else "")
+        table = table.replace("$", "<span>$</span>")
+        table += f"<p><small><em>{escape(note)}</em></small></p>" if note else ""
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
 
 
