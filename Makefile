@@ -18,7 +18,7 @@ book: $(READY)
 # It builds in a folder of its own, since Sphinx's cache of the site does not suit print.
 pdf: $(READY)
 	$(BIN)/jupyter-book build . $(STRICT) --builder latex --path-output $(PRINT)
-	cd $(PRINT)/_build/latex && latexmk -xelatex -silent -halt-on-error -Werror $(PDF:.pdf=.tex) \
+	cd $(PRINT)/_build/latex && latexmk -gg -xelatex -silent -halt-on-error -Werror $(PDF:.pdf=.tex) \
 		|| { grep -E -A 5 '^!|^Missing character|undefined on' $(PDF:.pdf=.log); exit 1; }
 	cp $(PRINT)/_build/latex/$(PDF) _build/$(PDF)
 
