@@ -31,9 +31,7 @@ class _Estimator(DensityMixin, BaseEstimator, ABC):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the rows of `X`, which must be real; `y` is ignored."""
-        rows = self._validated(X, reset=True, ensure_min_samples=2)
-        names = getattr(X, "columns", None)
-        self.model_ = self._estimate(rows if names is None else pd.DataFrame(rows, columns=names))
+        self.model_ = self._estimate(self._validated(X, reset=True, ensure_min_samples=2))
         return self
 
     @property
@@ -60,9 +58,11 @@ class _Estimator(DensityMixin, BaseEstimator, ABC):
         """The mean of `score_samples`; `y` is ignored."""
         return float(self.score_samples(X).mean())
 
-    def _validated(self, X: Any, **options: Any) -> Array:
+    def _validated(self, X: Any, **options: Any) -> Any:
+        """The labels stay, since scikit-learn checks their order only if they are strings."""
         finite = "allow-nan" if self.missing else True
-        return validate_data(self, X, dtype=float, ensure_all_finite=finite, **options)
+        rows = validate_data(self, X, dtype=float, ensure_all_finite=finite, **options)
+        return pd.DataFrame(rows, columns=X.columns) if hasattr(X, "columns") else rows
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

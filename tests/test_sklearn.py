@@ -40,3 +40,10 @@ def test_labels_and_options_reach_the_selection_through_a_pipeline():
     make_pipeline(StandardScaler().set_output(transform="pandas"), selector).fit(HEADS)
     expected = graphcov.select(HEADS, "stepwise", keep=[("l1", "b2")]).to_networkx()
     assert selector.model_.to_networkx().edges == expected.edges
+
+
+def test_integer_labels_are_matched():
+    X = HEADS.set_axis([3, 2, 1, 0], axis=1)
+    estimator = GraphicalModel([(3, 2)]).fit(X)
+    for rows in (X, X[[0, 1, 2, 3]], X.to_numpy()):
+        assert estimator.score(rows) * len(X) == pytest.approx(estimator.model_.log_likelihood)

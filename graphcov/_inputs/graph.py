@@ -15,15 +15,20 @@ from graphcov._inputs.matrices import read_square
 from graphcov._memory import require_memory
 from graphcov._solvers.pattern import Pattern
 
+# As in fit.edges(), in networkx, and in R's igraph.
+END_COLUMNS = [["first", "second"], ["source", "target"], ["from", "to"]]
+
 
 def read_graph(graph: Any, labels: Labels) -> Pattern:
     """The pattern of a list of edges or cliques, a networkx graph, a dictionary of neighbours,
-    a two-column table of edges, or an adjacency matrix: dense, sparse or labelled.
+    a table of edges, another fit, or an adjacency matrix: dense, sparse or labelled.
 
     A variable that the graph does not mention is isolated.
     """
     if isinstance(graph, Pattern):
         return graph
+    if hasattr(graph, "to_networkx") and not hasattr(graph, "columns"):
+        graph = graph.to_networkx()
     if hasattr(graph, "adjacency"):
         if graph.is_directed():
             raise ValueError(
@@ -39,11 +44,11 @@ def read_graph(graph: Any, labels: Labels) -> Pattern:
             f"not {graph!r}."
         )
     if not hasattr(graph, "shape"):
-        graph = list(graph)
+        graph = _without_weights(list(graph), labels)
+    if hasattr(graph, "columns") and (names := _end_columns(graph, labels)):
+        return _from_cliques(list(zip(*(graph[name] for name in names), strict=True)), labels)
     if is_adjacency(graph, labels):
         return _from_adjacency(graph, labels)
-    if hasattr(graph, "columns"):
-        graph = graph.to_numpy()
     if isinstance(graph, np.ndarray) and graph.ndim == 2 and graph.shape[1] == 2:
         ends = labels.positions(np.asarray(graph).ravel())
         return Pattern.from_pairs(len(labels), ends[::2], ends[1::2])
@@ -54,10 +59,8 @@ def is_adjacency(graph: Any, labels: Labels) -> bool:
     """Whether a table is to be read as a matrix, and not as a list of edges or cliques."""
     if sparse.issparse(graph):
         return True
-    if isinstance(graph, pd.DataFrame) and graph.shape[1] == 2:
-        return set(graph.columns) == set(labels.names) == set(graph.index)
     if hasattr(graph, "columns"):
-        return True
+        return graph.shape[1] != 2 or not _end_columns(graph, labels)
     if len(graph) == 0 or not isinstance(graph[0], list | tuple | np.ndarray):
         return False
     first, width = graph[0], len(graph[0])
@@ -68,12 +71,34 @@ def is_adjacency(graph: Any, labels: Labels) -> bool:
         return len(set(first)) < width or not all(float(abs(item)).is_integer() for item in first)
     # With one or two variables the readings can differ, and tuples are taken to be edges.
     square = len(graph) == width == len(labels) and not isinstance(first, tuple)
+    if square and isinstance(graph, np.ndarray) and graph.dtype.kind in "fc":
+        return True
     return square and all(len(row) == width and set(row) <= {0, 1} for row in graph)
+
+
+def _end_columns(table: Any, labels: Labels) -> list[Any]:
+    """The two columns that hold the ends of a table of edges; none if the table is a matrix."""
+    columns = list(table.columns)
+    rows = table.index if isinstance(table, pd.DataFrame) else columns
+    if set(columns) == set(labels.names) == set(rows):
+        return []
+    named = (ends for ends in END_COLUMNS if set(ends) <= set(columns))
+    return next(named, columns if len(columns) == 2 else [])
+
+
+def _without_weights(groups: list[Any], labels: Labels) -> list[Any]:
+    """networkx writes an edge as (a, b, weight) or (a, b, attributes), which is not a clique."""
+    triples = all(isinstance(group, tuple) and len(group) == 3 for group in groups)
+    if not (triples and any(isinstance(group[2], Mapping | float) for group in groups)):
+        return groups
+    has_floats = any(isinstance(name, float) for name in labels.names)
+    is_matrix = any(isinstance(group[0], float) for group in groups)
+    return groups if has_floats or is_matrix else [group[:2] for group in groups]
 
 
 def _from_adjacency(matrix: Any, labels: Labels) -> Pattern:
     size = len(labels)
-    if not sparse.issparse(matrix) and not isinstance(matrix, np.ndarray):
+    if not sparse.issparse(matrix) and (type(matrix) is not np.ndarray or matrix.dtype == object):
         matrix = read_square(matrix, "The adjacency matrix", labels)[0]
     if matrix.shape != (size, size):
         raise ValueError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphcov._arrays import Array, is_definite
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.moments import DENSE_VARIABLES, Rows, Sample, read_sample
+from graphcov._inputs.moments import Rows, Sample, read_sample, require_ordinary_variances
 from graphcov._inputs.rows import as_double, read_rows
 from graphcov._memory import require_memory
 from graphcov._solvers.em import MEMORY, Observed
@@ -43,8 +43,9 @@ class Incomplete:
         origin = values[seen.argmax(axis=0), np.arange(len(labels))]
         values -= origin
         values -= (shift := np.nanmean(values, axis=0))
-        with labels.naming_errors():
-            scale = standard_deviations(np.nanmean(abs(values) ** 2, axis=0))
+        with labels.naming_errors(), np.errstate(over="ignore"):
+            variances = np.nanmean(abs(values) ** 2, axis=0)
+            scale = standard_deviations(require_ordinary_variances(variances, labels))
         return cls(labels, values / scale, origin + shift, scale)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -90,6 +91,12 @@ def read_data(data: Any, missing: Any) -> Sample | Incomplete:
     return usable_rows(*read_rows(data, allow_missing=True), missing)
 
 
+def read_data_for_refit(data: Any, missing: str | None, labels: Labels) -> Sample | Incomplete:
+    """New data for a model of `labels`. Moments serve here, whatever the option `missing` was."""
+    sample = data if isinstance(data, Sample) else read_data(data, missing)
+    return sample._ordered_as(labels, "The new data")
+
+
 def usable_rows(values: Array, labels: Labels, missing: str | None) -> Sample | Incomplete:
     """The complete rows for "drop"; for "em", all that observe something."""
     gaps = np.isnan(values)
@@ -104,5 +111,4 @@ def usable_rows(values: Array, labels: Labels, missing: str | None) -> Sample | 
         )
     if gaps[kept].any():
         return Incomplete.of(values[kept], labels)
-    rows = Rows.of(values if kept.all() else values[kept], labels)
-    return rows._moments() if len(labels) <= DENSE_VARIABLES else rows
+    return Rows.of(values if kept.all() else values[kept], labels).summarised()

@@ -96,7 +96,7 @@ class Labels:
         Variables are matched by label, or by position when one side has no labels.
         """
         ours, theirs = self._lookup.keys(), other._lookup.keys()
-        if ours == theirs:
+        if other.named and ours == theirs:
             return other.positions(self.names)
         if self.named and other.named:
             absent = [name for name in self.names if name not in theirs]
@@ -109,12 +109,18 @@ class Labels:
         return np.arange(len(self))
 
     @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        """Put labels in a solver's error, which has positions and ``{variables}`` in its text."""
+    def naming_errors(self, advice: str = "") -> Iterator[None]:
+        """Put labels in a solver's error, which has positions and ``{variables}`` in its text.
+
+        The `advice` is added to the error, even if that has its labels already.
+        """
         try:
             yield
         except (NoEstimateError, InfeasibleError) as error:
-            if "{variables}" not in str(error):
+            text, names = str(error), error.variables
+            if "{variables}" in text:
+                names = self.at(names)
+                text = text.replace("{variables}", listing(names))
+            elif not advice:
                 raise
-            names = self.at(error.variables)
-            raise type(error)(str(error).replace("{variables}", listing(names)), names) from None
+            raise type(error)(f"{text} {advice}".rstrip(), names) from None

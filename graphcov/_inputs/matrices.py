@@ -34,7 +34,10 @@ def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tupl
     values, labels = read_square(matrix, what, labels)
     if not np.isfinite(values).all():
         culprits = np.flatnonzero(~np.isfinite(values).all(axis=0))
-        raise ValueError(f"{what} has NaN or infinite entries for {labels.describe(culprits)}.")
+        raise ValueError(
+            f"{what} has NaN or infinite entries for {labels.describe(culprits)}. Correct them; "
+            "an entry that the model does not use may be 0."
+        )
     if np.array_equal(values, adjoint(values)):
         return values, labels
     excess = abs(values - adjoint(values)) - ASYMMETRY * outer(np.sqrt(abs(diagonal(values))))

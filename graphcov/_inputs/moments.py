@@ -158,7 +158,7 @@ class Moments(Sample):
         if mean is not None and sample_mean is not None:
             raise ValueError("Give the known mean or the sample's mean, not both.")
         centre = sample_mean if mean is None else mean
-        centre = None if centre is None else read_vector(centre, "The mean", names)
+        centre = None if centre is None else _read_mean(centre, names, covariance)
         return cls(names, read_count(n, "n"), centre, mean is not None, covariance)
 
     @property
@@ -215,10 +215,7 @@ class Rows(Sample):
     @classmethod
     def of(cls, values: Array, labels: Labels, mean: Any = None) -> Self:
         if mean is not None:
-            origin = read_vector(mean, "The mean", labels)
-            if np.iscomplexobj(origin) and not np.iscomplexobj(values):
-                raise ValueError("The mean is complex, but the data is real.")
-            origin = origin.astype(np.result_type(origin, as_double(values[0])))
+            origin = _read_mean(mean, labels, values)
             return cls(labels, len(values), origin, True, values, origin, np.zeros_like(origin))
         origin = as_double(values[0])
         shift = sum((chunk - origin).sum(axis=0) for chunk in _chunks(values)) / len(values)
@@ -254,7 +251,12 @@ class Rows(Sample):
                 first = centred.take(pattern.rows[edges], axis=0)
                 second = centred.take(pattern.cols[edges], axis=0)
                 entries[pattern.size :][edges] += np.vecdot(second, first)
+        require_ordinary_variances(entries[: pattern.size].real, self._labels)
         return entries / self.n
+
+    def summarised(self) -> Sample:
+        """The dense summary if the variables are few, and otherwise the rows themselves."""
+        return self._summary if len(self._labels) <= DENSE_VARIABLES else self
 
     def _moments(self) -> Moments:
         return self._summary
@@ -270,9 +272,7 @@ class Rows(Sample):
         chunks = map(self._centred, _chunks(self.values, least=size))
         with np.errstate(over="ignore", invalid="ignore"):
             scatter = np.asarray(sum(centred @ centred.conj().T for centred in chunks))
-        if not np.isfinite(diagonal(scatter)).all():
-            huge = self._labels.describe(np.flatnonzero(~np.isfinite(diagonal(scatter))))
-            raise ValueError(f"The variance of {huge} overflows. Change the units.")
+        require_ordinary_variances(diagonal(scatter), self._labels)
         covariance = (hermitian_part(scatter) if self.is_complex else scatter) / self.n
         return Moments(self._labels, self.n, self.mean, self.mean_known, covariance)
 
@@ -284,6 +284,25 @@ class Rows(Sample):
         return replace(self, values=(self.values if needed else self.values[:0]).copy())
 
 
+def _read_mean(mean: Any, labels: Labels, data: Array) -> Array:
+    vector = read_vector(mean, "The mean", labels)
+    if np.iscomplexobj(vector) and not np.iscomplexobj(data):
+        raise ValueError("The mean is complex, but the data is real.")
+    return vector.astype(complex if np.iscomplexobj(data) else float)
+
+
+def require_ordinary_variances(variances: Array, labels: Labels) -> Array:
+    """The variances, unless they or the entries of K would leave the range of a double."""
+    for faulty, fault in (
+        (~np.isfinite(variances), "overflows"),
+        ((variances > 0) & (variances < 1e-290), "is too small to invert"),
+    ):
+        if faulty.any():
+            names = labels.describe(np.flatnonzero(faulty))
+            raise ValueError(f"The variance of {names} {fault}. Change the units.")
+    return variances
+
+
 def _chunks(values: Array, least: int = 16) -> Iterator[Array]:
     step = max(least, NUMBERS_PER_CHUNK // values.shape[1])
     return (values[start : start + step] for start in range(0, len(values), step))
@@ -291,10 +310,7 @@ def _chunks(values: Array, least: int = 16) -> Iterator[Array]:
 
 def read_sample(data: Any, what: str = "The data") -> Sample:
     """Moments or rows. Call ``_kept()`` before holding on to the result."""
-    if isinstance(data, Sample):
-        return data
-    rows = Rows.of(*read_rows(data, what))
-    return rows._moments() if len(rows._labels) <= DENSE_VARIABLES else rows
+    return data if isinstance(data, Sample) else Rows.of(*read_rows(data, what)).summarised()
 
 
 def read_moments(data: Any, what: str = "The data") -> Moments:

@@ -16,3 +16,9 @@ def read_count(value: Any, name: str, least: int = 1) -> int:
     if not (number and float(value).is_integer() and value >= least):
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")
     return int(value)
+
+
+def read_probability(value: Any, name: str) -> float:
+    if read_positive(value, name) >= 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+    return float(value)

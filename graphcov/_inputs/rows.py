@@ -1,5 +1,6 @@
 """Tables of numbers, from lists, arrays and data frames."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -21,6 +22,10 @@ def read_table(table: Any, what: str) -> tuple[Array, Labels]:
     """
     if isinstance(table, pd.Series):
         table = table.to_frame()
+    elif isinstance(table, Mapping) or (isinstance(table, np.ndarray) and table.dtype.names):
+        table = pd.DataFrame(table)
+    elif hasattr(type(table), "collect"):
+        raise ValueError(f"{what} is a lazy frame. Call its collect() first.")
     if hasattr(table, "columns"):
         labels = Labels.of(table.columns)
         values = _frame_values(table, labels, what)

@@ -41,8 +41,9 @@ def fit(
     data : array, data frame or Moments
         Observations in rows, real or complex. There may be fewer rows than columns.
     graph : optional
-        Where K may be nonzero: a list of edges or cliques, a networkx graph, or an adjacency
-        matrix. Variables go by label, or by position if the data has none. Complete by default.
+        Where K may be nonzero: a list of edges or cliques, a networkx graph, an adjacency matrix,
+        or another fit or its ``edges()``. Variables go by label, or by position if the data has
+        none. Complete by default.
     zeros : optional
         Pairs at which K is zero, in any of the same forms.
     fixed : dict or list of dicts, optional
@@ -89,7 +90,9 @@ def fit_sample(sample: Sample, constraints: Constraints, tol: float) -> Fit:
         raise ValueError("The model has complex prescribed entries, but the new data is real.")
     support, labels = constraints.support, sample._labels
     covariances = sample._entries(support)
-    with labels.naming_errors():
+    # With so few rows, the columns that an error names are no worse than any others.
+    advice = "That is inevitable with fewer than three usable rows." if sample.n < 3 else ""
+    with labels.naming_errors(advice if sample.mean is not None and not sample.mean_known else ""):
         scale = standard_deviations(covariances[: support.size].real)
         products = support.products(scale)
         target = covariances / products

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from graphcov._arrays import Array, outer
-from graphcov._inputs.numbers import read_positive
+from graphcov._inputs.numbers import read_probability
 from graphcov._memory import fits_in_memory
 from graphcov._result import Fit
 from graphcov._solvers import information
@@ -57,8 +57,7 @@ class EdgeTable(pd.DataFrame):
 
 def edge_table(fit: Fit, level: Any) -> pd.DataFrame:
     """The work of `Fit.edges`."""
-    if read_positive(level, "level") >= 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; not {level!r}.")
+    level = read_probability(level, "level")
     graph, names = fit._support, label_index(fit)
     columns = {
         "first": names[graph.rows],

@@ -1,15 +1,7 @@
 """Estimation from rows with missing values, for any estimator that works on complete data.
 
-To give an estimator the option `missing=`, describe it as an `MStep`, and call
-
-    sample = read_data(data, missing)
-    estimate(sample, m_step, missing)
-
-The result is the ordinary fit if the sample has no gaps, and an `IncompleteFit` if it has. Either
-way its `refit` keeps the option. For a graph or prescribed entries, `MStep.of_model` is the step.
-For the lasso, `fit` solves the lasso on the given moments, `penalty` is Σ λ_ij |K_ij|, and
-`unpenalised` is the graph of the pairs with no penalty. An `IncompleteFit` has the expected
-moments as its `_sample`, and can `start` EM for a nearby model.
+The estimator is EM's `MStep`. The resulting `IncompleteFit` has the expected moments as its
+sample, and can `start` EM for a nearby model.
 """
 
 from collections.abc import Callable
@@ -20,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from graphcov._arrays import Array, diagonal, outer
-from graphcov._inputs.incomplete import Incomplete, read_data
+from graphcov._inputs.incomplete import Incomplete, read_data_for_refit
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Moments, Sample
 from graphcov._result import Fit
@@ -94,7 +86,7 @@ class IncompleteFit(Fit):
 def estimate(
     sample: Sample | Incomplete, m_step: MStep, missing: str | None, start: Fit | None = None
 ) -> Fit:
-    """The fit to a sample from `read_data`."""
+    """The fit to a sample from `read_data`. Gaps or none, its `refit` keeps the option."""
     if isinstance(sample, Incomplete):
         fit: Fit = fit_incomplete(sample, m_step, start)
     else:
@@ -105,12 +97,14 @@ def estimate(
 
 
 def _refit(labels: Labels, m_step: MStep, missing: str, data: Any) -> Fit:
-    sample = read_data(data, None if isinstance(data, Sample) else missing)
-    return estimate(sample._ordered_as(labels, "The new data"), m_step, missing)
+    return estimate(read_data_for_refit(data, missing, labels), m_step, missing)
 
 
 def fit_incomplete(rows: Incomplete, m_step: MStep, start: Fit | None = None) -> IncompleteFit:
-    """Maximise the likelihood of the observed values, less any penalty, over the mean and K."""
+    """Maximise the likelihood of the observed values, less any penalty, over the mean and K.
+
+    The result still has the last M-step's `refit`, which the caller replaces.
+    """
     labels, products = rows._labels, outer(rows.scale)
 
     def maximum(S: Array, tol: float) -> em.Maximum:
@@ -143,7 +137,6 @@ def fit_incomplete(rows: Incomplete, m_step: MStep, start: Fit | None = None) ->
         "log_likelihood": _log_likelihood(rows, last.value),
         "_sample": Moments(labels, rows.n, mean, False, last.expected[1:] * products),
         "_declined": DECLINED | dict(fit._declined),
-        "_refit": partial(_refit, labels, m_step, "em"),
     }
     return IncompleteFit(_rows=rows, **details)
 

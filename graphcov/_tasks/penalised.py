@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from graphcov._arrays import Array, diagonal, outer
-from graphcov._inputs.incomplete import Incomplete, read_data
+from graphcov._inputs.incomplete import Incomplete, read_data_for_refit
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Moments, Sample
 from graphcov._memory import require_memory
@@ -19,7 +19,7 @@ from graphcov._solvers.pattern import Pattern
 from graphcov._solvers.subgradient import Iterate
 from graphcov._tasks.fitting import fit_sample
 from graphcov._tasks.missing import MStep, fit_incomplete
-from graphcov.errors import ConvergenceError, NoEstimateError
+from graphcov.errors import ConvergenceError
 
 # The solver's peak, in p × p matrices.
 WORKING_COPIES = 12
@@ -109,8 +109,7 @@ class Lasso:
         return fit, result
 
     def refit(self, data: Any) -> Fit:
-        sample = read_data(data, None if isinstance(data, Sample) else self.missing)
-        return self.fit(sample._ordered_as(self.labels, "The new data"))[0]
+        return self.fit(read_data_for_refit(data, self.missing, self.labels))[0]
 
     def _fit_incomplete(self, rows: Incomplete, start: Iterate | None) -> tuple[Fit, Iterate]:
         """EM, whose M-step is the lasso on the expected S, started from the step before."""
@@ -140,11 +139,9 @@ class Lasso:
         is_graph = not ((penalties > 0) & (penalties < np.inf)).any()
         if start is None or is_graph:
             graph = Constraints.of_graph(Pattern.from_mask(penalties == 0))
-            try:
+            advice = "These pairs have no penalty: a positive one would also serve."
+            with self.labels.naming_errors(advice):
                 free = fit_sample(replace(moments, covariance=R), graph, self.tol)
-            except NoEstimateError as error:
-                advice = " These pairs have no penalty: a positive one would also serve."
-                raise NoEstimateError(str(error) + advice, error.variables) from None
             log_det = np.linalg.slogdet(free.precision)[1]
             start = Iterate(free.precision, free.covariance, free.optimality_error, log_det)
             if is_graph:

@@ -1,5 +1,6 @@
 """Using a fitted model: drawing rows from it, scoring rows, and filling in their gaps."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 
 from graphcov._arrays import Array, adjoint, diagonal, log_det
+from graphcov._inputs.moments import DENSE_VARIABLES
 from graphcov._inputs.numbers import read_count
 from graphcov._inputs.rows import as_double, read_table
 from graphcov._memory import require_memory
@@ -16,9 +18,6 @@ from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.factor import SparseFactor
 from graphcov._solvers.gaps import Gaps
 from graphcov._tasks.inference import label_index
-
-# Beyond this many variables, a K with few edges is never made dense.
-DENSE_VARIABLES = 500
 
 
 class Prediction(NamedTuple):
@@ -56,7 +55,7 @@ def sample(fit: Fit, n: Any, seed: Any) -> Any:
 
 def log_densities(fit: Fit, data: Any) -> Array:
     """Each row's log density: c (log det K − log det K_MM − zᴴKz − |O| log(π/c))."""
-    values, graph = _read_new_rows(fit, data, "score"), fit._support
+    values, graph = _read_new_rows(fit, _as_table(fit, data), "score"), fit._support
     (entries, scale), weight = fit._balanced(), 1.0 if fit._sample.is_complex else 0.5
     completed = _condition(fit, values)
     if _is_sparse(fit):
@@ -72,19 +71,40 @@ def log_densities(fit: Fit, data: Any) -> Array:
 
 def predict(fit: Fit, data: Any) -> Prediction:
     """The work of `Fit.predict`."""
+    data = _as_table(fit, data)
     values, scale = _read_new_rows(fit, data, "predict"), fit._balanced()[1]
     completed = _condition(fit, values)
     mean = np.where(np.isnan(values), completed.values / scale + np.asarray(fit.mean), values)
     parts = mean, completed.variances / scale**2
-    if not hasattr(data, "columns") and not isinstance(data, pd.Series):
+    if not hasattr(data, "columns"):
         return Prediction(*parts)
-    index = [data.name] if isinstance(data, pd.Series) else getattr(data, "index", None)
+    index = getattr(data, "index", None)
     return Prediction(*(pd.DataFrame(part, index, label_index(fit)) for part in parts))
 
 
 def _is_sparse(fit: Fit) -> bool:
+    """Whether K is so large, with so few edges, that it is never made dense."""
     size = fit._support.size
     return size > DENSE_VARIABLES and fit._support.edge_count < size**2 / 100
+
+
+def _as_table(fit: Fit, data: Any) -> Any:
+    """A vector or a dictionary of numbers is one row. A series may be a row or a column."""
+    if isinstance(data, Mapping):
+        return pd.DataFrame(data if any(map(np.ndim, data.values())) else [data])
+    if not isinstance(data, pd.Series):
+        is_vector = isinstance(data, list | tuple | np.ndarray) and all(map(np.isscalar, data))
+        return [data] if is_vector else data
+    names = set(fit.labels)
+    is_row, is_column = set(data.index) <= names, data.name in names
+    if is_row and is_column and len(names) > 1:
+        raise ValueError(
+            f"The series {data.name!r} could be a row or a column. Pass a data frame, such as "
+            "X.iloc[[0]] for a row."
+        )
+    if is_column or not (is_row or data.index.isin(names).any()):
+        return data.to_frame()
+    return data.to_frame().T
 
 
 def _read_new_rows(fit: Fit, data: Any, task: str) -> Array:
@@ -95,9 +115,6 @@ def _read_new_rows(fit: Fit, data: Any, task: str) -> Array:
             "sample_mean= to Moments.from_covariance."
         )
     labels, what = fit._sample._labels, "The new data"
-    if isinstance(data, pd.Series):
-        is_row = labels.named and data.name not in labels.names and data.index[0] in labels.names
-        data = data.to_frame().T if is_row else data
     given, own = read_table(data, what)
     given = as_double(given)
     if len(infinite := np.flatnonzero(np.isinf(given).any(axis=0))):

@@ -21,11 +21,8 @@ from graphcov.errors import ConvergenceError, NoEstimateError
 PATH_LENGTH = 30
 # The lasso only proposes graphs, so it need not be solved to the final tolerance.
 PATH_TOL = 1e-6
-UNBOUNDED = (
-    "No graph is best, because the covariance of {variables} is not positive definite, and the "
-    "likelihood grows without bound as they are joined. Remove any variable that is a combination "
-    'of others. For incomplete data, pass the rows and missing="em".'
-)
+# A relation among k variables that holds in 2k rows and this many more is not a coincidence.
+SPARE_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +41,31 @@ class Candidates:
         sample = self.sample if isinstance(self.sample, Incomplete) else self.sample._moments()
         return estimate(sample, m_step, self.missing, near)
 
+    def attempt(self, graph: Array, near: Fit) -> Fit | None:
+        """The fit, or None for a graph that is too dense for the data."""
+        if (graph & self.search.movable).sum(axis=1).max() > self.search.most_neighbours:
+            return None
+        try:
+            return self.fit_graph(Pattern.from_mask(graph), near)
+        except ConvergenceError:
+            return None
+        except NoEstimateError as error:
+            related = self.sample._labels.positions(error.variables)
+            rows = self.sample.n
+            if isinstance(self.sample, Incomplete):
+                rows -= int(np.isnan(self.sample.values[:, related]).any(axis=1).sum())
+            if graph[np.ix_(related, related)].all() and rows >= 2 * len(related) + SPARE_ROWS:
+                raise self._unbounded(related) from None
+            return None
+
+    @cached_property
+    def excluded(self) -> Pattern:
+        """`zeros`, and the pairs that too few rows observe for an edge to have an estimate."""
+        if not isinstance(self.sample, Incomplete):
+            return self.zeros
+        seen = 1.0 - np.isnan(self.sample.values)
+        return Pattern.from_mask(self.zeros.mask() | ((seen.T @ seen < 3) & ~self.keep.mask()))
+
     @cached_property
     def smallest(self) -> Fit:
         return self.fit_graph(self.keep)
@@ -52,29 +74,40 @@ class Candidates:
     def search(self) -> Search:
         """With fewer rows than columns the likelihood has no bound over graphs: cap the degree."""
         p, m = self.keep.size, self.smallest._sample.wishart_df
-        movable = ~(self.keep.mask() | self.zeros.mask())
+        movable = ~(self.keep.mask() | self.excluded.mask())
         seen = 1 - np.isnan(self.sample.values).mean() if isinstance(self.sample, Incomplete) else 1
-        return Search(self.fit_graph, movable, p if m >= p else m // 2, seen**2)
+        return Search(self.attempt, movable, p if m >= p else m // 2, seen**2)
 
     @cached_property
     def lasso(self) -> Lasso:
-        return Lasso(self.sample._labels, np.array(0.0), False, self.keep, self.zeros, PATH_TOL)
+        return Lasso(self.sample._labels, np.array(0.0), False, self.keep, self.excluded, PATH_TOL)
 
     def require_bounded(self) -> None:
         """An exact relation among the variables makes the score of a graph with that clique −∞.
 
         With too few rows the large relations are inevitable, and the cap on degree excludes them.
+        Relations that those, gaps or `zeros` hide here are noticed when `attempt` meets them.
         """
         moments = _standardised(self.smallest)
         R, allowed = moments.covariance, self.search.movable | self.keep.mask()
         for pair in np.argwhere(np.triu(allowed & (np.abs(R) >= 1 - SINGULAR), 1))[:1]:
-            raise NoEstimateError(UNBOUNDED, pair)
+            raise self._unbounded(pair)
         if moments.wishart_df >= len(R) and not is_definite(R):
             values, vectors = np.linalg.eigh(R)
             weights = np.linalg.norm(vectors[:, values <= max(2 * SINGULAR, values[0])], axis=1)
             related = np.flatnonzero(weights > 1e-6)
             if allowed[np.ix_(related, related)].all():
-                raise NoEstimateError(UNBOUNDED, related)
+                raise self._unbounded(related)
+
+    def _unbounded(self, related: Array) -> NoEstimateError:
+        labels = self.sample._labels
+        return NoEstimateError(
+            f"No graph is best, because the covariance of {labels.describe(related)} is not "
+            "positive definite, and the likelihood grows without bound as they are joined. Remove "
+            "any variable that is a combination of others, or keep two of them apart with zeros=. "
+            'In place of pairwise correlations, pass the rows and missing="em".',
+            labels.at(related),
+        )
 
     def penalties(self) -> Array:
         return default_penalties(self.lasso, _standardised(self.smallest), PATH_LENGTH)
@@ -90,7 +123,7 @@ class Candidates:
                 return
             graph = shrunk._support.mask() | self.keep.mask()
             if not np.array_equal(graph, fit._support.mask()):
-                if (refitted := self.search.attempt(graph, fit)) is None:
+                if (refitted := self.attempt(graph, fit)) is None:
                     return
                 fit = refitted
             yield fit

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from graphcov._inputs.graph import read_graph
 from graphcov._inputs.incomplete import read_data
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.numbers import read_positive
+from graphcov._inputs.numbers import read_positive, read_probability
 from graphcov._inputs.penalties import read_forced
 from graphcov._memory import require_memory
 from graphcov._progress import progress
@@ -26,7 +26,6 @@ from graphcov._tasks.selection_folds import (
 )
 from graphcov._tasks.selection_record import Selection
 from graphcov._tasks.stepwise import Step
-from graphcov.errors import NoEstimateError
 
 WORKING_COPIES = 24
 CHOSEN = (
@@ -77,7 +76,8 @@ def select(
     keep, zeros : graph, optional
         Edges forced in and pairs forced out.
     missing : {"em", "drop"}, optional
-        As for `fit`. With ``"em"``, each graph is scored by the likelihood of the observed values.
+        As for `fit`. With ``"em"``, each graph is scored by the likelihood of the observed values,
+        and a pair that fewer than three rows observe is never joined.
     gamma, alpha : float
         The extended BIC's γ, and the level of each test by deviance.
     folds, seed : int
@@ -89,6 +89,12 @@ def select(
     -------
     Fit
         Its ``selection`` has the tables ``path`` and ``steps``, and ``plot()``.
+
+    Raises
+    ------
+    NoEstimateError
+        If one variable is a combination of others, as a total is. Joining them all makes the
+        likelihood infinite, so no graph is best. Remove it, or put one of the pairs in `zeros`.
 
     Examples
     --------
@@ -109,8 +115,7 @@ def select(
         "Use fewer variables.",
     )
     candidates = Candidates(sample, *read_forced(keep, zeros, labels), missing, tol)
-    with labels.naming_errors():
-        candidates.require_bounded()
+    candidates.require_bounded()
     if criterion is None:
         criterion = "bic" if method == "stepwise" and sample.n > p else "ebic"
     score = _read_criterion(criterion, candidates.smallest, gamma, alpha)
@@ -162,8 +167,7 @@ def _read_criterion(name: Any, fit: Fit, gamma: Any, alpha: Any) -> Criterion:
     """The constants make AIC and BIC those that a fit reports."""
     _read_choice(name, "criterion", ("bic", "aic", "deviance", "ebic"))
     gamma = 0.0 if np.isscalar(gamma) and gamma == 0 else read_positive(gamma, "gamma")
-    if read_positive(alpha, "alpha") >= 1:
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}.")
+    alpha = read_probability(alpha, "alpha")
     p, per_edge = fit._support.size, 2 if fit._sample.is_complex else 1
     if name == "deviance":
         return Criterion("criterion", float(chdtri(per_edge, alpha)))
@@ -178,11 +182,9 @@ def _starting_fit(candidates: Candidates, start: Any, direction: str, labels: La
         return candidates.smallest
     wanted = True if start is None else read_graph(start, labels).mask()
     graph = (wanted & candidates.search.movable) | candidates.keep.mask()
-    try:
+    advice = "This is the search's first graph: pass a sparser start=, or go forward."
+    with labels.naming_errors(advice):
         return candidates.fit_graph(Pattern.from_mask(graph))
-    except NoEstimateError as error:
-        advice = " This is the search's first graph: pass a sparser start=, or go forward."
-        raise NoEstimateError(str(error) + advice, error.variables) from None
 
 
 def _best_on_path(candidates: Candidates, score: Criterion) -> tuple[Fit, pd.DataFrame]:

@@ -13,7 +13,8 @@ from graphcov._inputs.rows import read_rows
 from graphcov._progress import progress
 from graphcov._result import Fit
 from graphcov._tasks.refitted_path import Candidates, past_the_best
-from graphcov.errors import NoEstimateError
+
+IN_A_FOLD = 'That is so in the training rows of one fold: use more folds, or "ebic".'
 
 
 class Fold(NamedTuple):
@@ -35,12 +36,9 @@ def deal_folds(data: Any, whole: Candidates, count: Any, seed: Any) -> list[Fold
     fold_of_row = np.random.default_rng(seed).permutation(len(rows)) % count
     folds = []
     for held_out in fold_of_row == np.arange(count)[:, None]:
-        try:
+        with labels.naming_errors(IN_A_FOLD):
             training = replace(whole, sample=usable_rows(rows[~held_out], labels, whole.missing))
             _ = training.smallest
-        except NoEstimateError as error:
-            advice = ' That is so in the training rows of one fold: use more folds, or "ebic".'
-            raise NoEstimateError(str(error) + advice, error.variables) from None
         folds.append(Fold(training, rows[held_out]))
     return folds
 

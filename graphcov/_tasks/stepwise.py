@@ -10,8 +10,6 @@ from graphcov._arrays import Array, diagonal, outer
 from graphcov._progress import progress
 from graphcov._result import Fit
 from graphcov._solvers.edge_moves import Moves, additions, removals
-from graphcov._solvers.pattern import Pattern
-from graphcov.errors import ConvergenceError, NoEstimateError
 
 # Up to this many variables a step moves one edge; beyond, as many as the forecast supports.
 ONE_AT_A_TIME = 15
@@ -31,25 +29,16 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The graphs that may be tried, as masks, and the way to fit one given a nearby fit.
+    """The graphs that may be tried, as masks, and the way to `attempt` one given a nearby fit.
 
     The forecasts take the data to be complete. `information` is the share of its information that
     the gaps leave, roughly; it guides the search, and refitted likelihoods decide.
     """
 
-    fit_graph: Callable[[Pattern, Fit | None], Fit]
+    attempt: Callable[[Array, Fit], Fit | None]
     movable: Array
     most_neighbours: int
     information: float
-
-    def attempt(self, graph: Array, near: Fit) -> Fit | None:
-        """The fit, or None for a graph that is too dense for the data."""
-        if (graph & self.movable).sum(axis=1).max() > self.most_neighbours:
-            return None
-        try:
-            return self.fit_graph(Pattern.from_mask(graph), near)
-        except (NoEstimateError, ConvergenceError):
-            return None
 
     def run(self, fit: Fit, cost: float, direction: str) -> tuple[Fit, list[Step]]:
         """Search "forward", "backward" or "both" ways from a fit, each edge costing `cost`."""

@@ -1,9 +1,11 @@
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 
+import graphcov
 from graphcov._inputs.graph import read_graph
 from graphcov._inputs.labels import Labels
 
@@ -13,6 +15,7 @@ ADJACENCY = np.zeros((5, 5), int)
 ADJACENCY[[0, 0, 1, 2], [1, 2, 2, 3]] = 1
 ADJACENCY += ADJACENCY.T
 FRAME = pd.DataFrame(ADJACENCY, index=list("abcde"), columns=list("abcde"))
+FIT = graphcov.fit(graphcov.Moments.from_covariance(np.eye(5) + 1, 9, labels="abcde"), EDGES)
 
 
 def edges(graph, labels=LABELS):
@@ -29,6 +32,13 @@ def edges(graph, labels=LABELS):
         [{"a", "b", "c"}, ["d", "c"], ["e"]],
         np.array(EDGES),
         pd.DataFrame(EDGES, columns=["source", "target"]),
+        pl.DataFrame(EDGES, orient="row"),
+        pd.DataFrame(EDGES, columns=["from", "to"]).assign(weight=0.5),
+        FIT,
+        FIT.edges(),
+        FIT.to_networkx().edges(data=True),
+        FIT.to_networkx().edges(data="precision"),
+        ADJACENCY.astype(object),
         nx.Graph(EDGES[::-1]),
         nx.MultiGraph(EDGES * 2),
         nx.Graph(EDGES).edges,
@@ -55,6 +65,11 @@ def test_two_variables():
     two = Labels.by_position(2)
     assert edges([(1, 0), (0, 1)], two) == edges(np.ones((2, 2)), two) == [(0, 1)]
     assert edges(np.eye(2), two) == edges([[1, 0], [0, 1]], two) == []
+    assert edges(np.array([[2, 0.3], [0.3, 1]]), two) == [(0, 1)]
+
+
+def test_a_weight_is_not_a_third_variable():
+    assert edges([(0, 1, 2.0), (1, 2, 3.0)], Labels.by_position(4)) == [(0, 1), (1, 2)]
 
 
 def test_a_square_list_of_cliques_is_not_a_matrix():

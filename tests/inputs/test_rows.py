@@ -103,3 +103,29 @@ def test_units_and_a_large_mean_leave_the_partial_correlations():
 def test_what_is_not_data_is_refused_with_the_cause(data, message):
     with pytest.raises(ValueError, match=message):
         graphcov.fit(data)
+
+
+@pytest.mark.parametrize("data", [FRAME.to_dict("list"), FRAME.to_records(index=False)])
+def test_named_columns_need_not_be_a_frame(data):
+    assert_allclose(graphcov.fit(data, NAMED_CYCLE).precision, CLEAN.precision)
+
+
+def test_an_array_goes_by_position_even_if_the_labels_are_the_positions_shuffled():
+    fit = graphcov.fit(pd.DataFrame(X, columns=[3, 1, 0, 2]))
+    assert_allclose(fit.refit(X).precision, fit.precision)
+    assert fit.score(X) * len(X) == pytest.approx(fit.log_likelihood)
+    assert graphcov.block([1, 0], np.diag([2, 3]))[1, 1] == 2
+    assert graphcov.Moments.from_covariance(np.diag([2, 3]), 9, labels=[1, 0]).covariance[0, 0] == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (X * 1e-160, "too small to invert"),
+        (X[:2], "inevitable with fewer than three usable rows"),
+        (pl.DataFrame(X).lazy(), "Call its collect"),
+    ],
+)
+def test_the_true_cause_is_named(data, message):
+    with pytest.raises(ValueError, match=message):
+        graphcov.fit(data)

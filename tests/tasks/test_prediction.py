@@ -108,3 +108,13 @@ def test_without_a_mean_samples_centre_on_zero_and_the_rest_declines():
 def test_bad_rows_are_refused(X, message):
     with pytest.raises(ValueError, match=message):
         graphcov.fit(HEADS).predict(X)
+
+
+def test_one_row_in_any_form():
+    X = pd.DataFrame(HEADS.to_numpy())
+    fit, row = graphcov.fit(X), X.iloc[9]
+    for form in (row, row.to_numpy(), row.tolist(), row.to_dict(), row.rename(None)):
+        assert fit.score(form) == pytest.approx(fit.score(X[9:10]))
+    assert fit.predict(X[0]).mean.equals(fit.predict(X[[0]]).mean)
+    with pytest.raises(ValueError, match="could be a row or a column"):
+        fit.score(X.iloc[0])

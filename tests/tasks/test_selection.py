@@ -189,3 +189,20 @@ def test_incomplete_rows_are_scored_by_the_likelihood_of_what_they_observe(metho
     complete = select(X[~np.isnan(X).any(axis=1)], method, folds=3)
     dropped = select(X, method, missing="drop", folds=3)
     np.testing.assert_allclose(dropped.precision, complete.precision)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_relation_is_named_when_gaps_or_zeros_hide_it_at_first(method):
+    X = MARKS.set_axis(list("abcde"), axis=1)
+    copied = X.assign(f=X.a).mask(np.random.default_rng(0).random((88, 6)) < 0.1)
+    with pytest.raises(graphcov.NoEstimateError, match=r"No graph is best.* 'a' and 'f'"):
+        select(copied, method, missing="em")
+    with pytest.raises(graphcov.NoEstimateError, match=r"No graph is best.* 'c', 'd'.* 'g'"):
+        select(X.assign(f=X.a + X.b, g=X.c + X.d), method, zeros=[("a", "f")])
+
+
+def test_a_pair_that_no_row_observes_does_not_end_the_search():
+    X, _ = simulate(nx.complete_graph(4), 200, 0.3)
+    X[:100, 0] = X[100:, 1] = np.nan
+    fit = select(X, "stepwise", criterion="aic", direction="backward", missing="em")
+    assert edges_of(fit) == set(combinations(range(4), 2)) - {(0, 1)}
