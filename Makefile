@@ -8,7 +8,7 @@ PDF := gaussian-graphical-models.pdf
 # Without --all, a second build would skip unchanged pages, and their warnings with them.
 STRICT := --all --warningiserror --keep-going
 
-.PHONY: book pdf course test test-site test-grading test-install lint refresh
+.PHONY: book pdf course test test-site test-grading test-install lint refresh bench
 
 book: $(READY)
 	$(BIN)/jupyter-book build . $(STRICT)
@@ -46,8 +46,23 @@ lint: $(READY)
 
 refresh: $(READY)
 	$(BIN)/ruff format $(NOTEBOOKS)
-	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 $(BIN)/jupyter nbconvert --to notebook --inplace \
-		--execute --ExecutePreprocessor.record_timing=False --coalesce-streams $(NOTEBOOKS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 TQDM_DISABLE=1 $(BIN)/jupyter nbconvert \
+		--to notebook --inplace --execute --ExecutePreprocessor.record_timing=False $(NOTEBOOKS)
+	@# A pass of its own: within one pass, nbconvert merges printed lines before it runs the cells.
+	$(BIN)/jupyter nbconvert --to notebook --inplace --coalesce-streams $(NOTEBOOKS)
+
+# Linux only, and it needs micromamba for the peers that are written in R.
+bench: $(READY) .peers/glassofast .peers/ggm
+	$(BIN)/python -m pip install --quiet -r benchmarks/requirements.txt -c requirements.txt
+	OMP_NUM_THREADS=1 TQDM_DISABLE=1 $(BIN)/python -m benchmarks
+	$(MAKE) refresh NOTEBOOKS=book/performance.ipynb
+
+# glassoFast is built for an older R than ggm and glasso are.
+.peers/glassofast:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge r-glassofast
+
+.peers/ggm:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --channel conda-forge r-ggm r-glasso
 
 $(READY): requirements.txt
 	$(PYTHON) -m venv .venv
