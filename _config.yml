@@ -49,7 +49,15 @@ sphinx:
       proposition: theorem
       remark: theorem
 
-    html_css_files: [book.css]
+    add_module_names: false
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    # In a docstring, a name in single backticks links to its entry.
+    default_role: py:obj
+    numpydoc_show_class_members: false
+    toc_object_entries_show_parents: hide
+
+    html_css_files: [book.css, reference.css]
     html_static_path: [book/_static]
     html_theme_options:
       navbar_persistent: []

@@ -35,5 +35,12 @@ parts:
       - file: book/computing-at-scale
   - caption: Reference
     chapters:
+      - file: book/api
+      - file: book/api-modules
+      - file: book/coming-from
       - file: book/instructors
+      - file: book/concordance
+      - file: book/errata
+      - file: book/glossary
+      - file: book/credits
       - file: book/bibliography
