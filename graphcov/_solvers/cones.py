@@ -1,11 +1,12 @@
 """Convex constraints in the standard form "b − Ax lies in a product of cones", well scaled.
 
-The vector x holds the real coordinates of a rescaled K, then any auxiliary variables.
+The vector x holds the real coordinates of a rescaled K, then the entries of the user's own
+variables, then the auxiliary variables that CVXPY adds.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -13,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from graphcov._arrays import Array, adjoint, outer
-from graphcov._solvers.expressions import Rewriter
+from graphcov._solvers.expressions import Rewriter, flatten
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class ConeProgram:
     scale: Array
     A: sparse.csr_array
     b: Array
+    own_units: Array  # what x must be multiplied by to give the user's own variables
     cones: tuple[Cone, ...]  # the equations, the linear inequalities, then all others
 
     @property
@@ -147,35 +149,41 @@ class ConeProgram:
 
 
 def compile_constraints(
-    K: Any, constraints: Sequence[Any], scale: Array, is_complex: bool
+    variables: Sequence[Any], constraints: Sequence[Any], scale: Array, is_complex: bool
 ) -> ConeProgram:
-    """The standard form of CVXPY constraints on the variable K.
+    """The standard form of CVXPY constraints on some variables, of which K is the first.
 
     `scale` is kept unless the constraints force a diagonal entry far from 1/scale².
     """
-    coordinates = Coordinates(len(scale), is_complex)
-    program = _compile(K, constraints, coordinates, scale)
+    compile_at = partial(_compile, variables, constraints, Coordinates(len(scale), is_complex))
+    program = compile_at(scale, np.ones(flatten(variables[1:]).size if variables[1:] else 0))
     sizes = _forced_diagonal(program)
-    if np.abs(np.log10(sizes)).max() < 2:
-        return program
-    return _compile(K, constraints, coordinates, scale / np.sqrt(sizes))
+    if np.abs(np.log10(sizes)).max() >= 2:
+        program = compile_at(scale / np.sqrt(sizes), program.own_units)
+    # Only the first pass shows how large the user's own variables are.
+    return compile_at(program.scale, program.own_units) if variables[1:] else program
 
 
 def _compile(
-    K: Any, constraints: Sequence[Any], coordinates: Coordinates, scale: Array
+    variables: Sequence[Any],
+    constraints: Sequence[Any],
+    coordinates: Coordinates,
+    scale: Array,
+    own_units: Array,
 ) -> ConeProgram:
-    x = cp.Variable(coordinates.count)
+    x = cp.Variable(coordinates.count + len(own_units))
     replacement = cp.multiply(coordinates.expression(x), 1 / outer(scale))
-    rewriter = Rewriter(K, replacement, x, _probes(coordinates))
+    rewriter = Rewriter(variables, replacement, x, _probes(coordinates), own_units)
     rewritten = [new for constraint in constraints for new in rewriter.constraint(constraint)]
     # The objective only marks the columns of x. The last constraint keeps A from being empty.
-    marks = np.arange(coordinates.count, 0, -1)
-    problem = cp.Problem(cp.Minimize(marks @ x), [*rewritten, 0 * x[0] <= 1])
+    marks = np.arange(x.size, 0, -1)
+    problem = cp.Problem(cp.Minimize(marks @ x), [*rewritten, *rewriter.ties, 0 * x[0] <= 1])
     data = problem.get_problem_data(cp.SCS)[0]
     A = sparse.csr_array(data["A"][:, np.argsort(-data["c"], kind="stable")])
     A.eliminate_zeros()
     cones = _list_cones(data["dims"])
-    return ConeProgram(coordinates, scale, *_equilibrate(A, data["b"], cones, x.size), cones)
+    A, b, units = _equilibrate(A, data["b"], cones, coordinates.count)
+    return ConeProgram(coordinates, scale, A, b, units[coordinates.count : x.size], cones)
 
 
 def _probes(coordinates: Coordinates) -> Array:
@@ -216,7 +224,7 @@ def _membership(cone: Cone, slack: Any) -> Any:
 
 def _equilibrate(
     A: sparse.csr_array, b: Array, cones: Sequence[Cone], count: int
-) -> tuple[sparse.csr_array, Array]:
+) -> tuple[sparse.csr_array, Array, Array]:
     """Give each auxiliary variable a unit, then bring the largest term of each row to 1."""
     entries = abs(A).tocoo()
     rows, cols = entries.coords
@@ -240,7 +248,7 @@ def _equilibrate(
     units[units == 0] = 1
     sizes = row_sizes(np.abs(b))
     sizes[sizes == 0] = 1
-    return sparse.csr_array(A * units / sizes[:, None]), b / sizes
+    return sparse.csr_array(A * units / sizes[:, None]), b / sizes, units
 
 
 def _share_within_cones(sizes: Array, cones: Sequence[Cone]) -> Array:

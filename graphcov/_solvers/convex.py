@@ -23,8 +23,13 @@ from graphcov.errors import ConvergenceError, InfeasibleError, NoEstimateError
 
 _SCS = {"solver": cp.SCS, "eps": 1e-10, "max_iters": 2500}
 _CLARABEL = {"solver": cp.CLARABEL, "tol_gap_abs": 1e-12, "tol_gap_rel": 1e-12, "tol_feas": 1e-12}
+# Clarabel's "inaccurate" statuses allow errors of 1e-4. For a verdict, allow only its usual 1e-8.
+_STRICT = _CLARABEL | {
+    f"reduced_tol_{name}": 1e-8 for name in ("gap_abs", "gap_rel", "feas", "infeas_rel")
+}
 # An eigenvalue below this, found by a solver on the correlation scale, cannot be told from zero.
 _RESOLUTION = 1e-8
+_SOLVED = cp.OPTIMAL, cp.OPTIMAL_INACCURATE
 _NEWTON_STEPS = 100
 _RESCALINGS = 8
 
@@ -36,14 +41,14 @@ class _Iterate(NamedTuple):
 
 
 def solve_convex(
-    S: Array, variable: Any, constraints: Sequence[Any], tol: float
+    S: Array, variables: Sequence[Any], constraints: Sequence[Any], tol: float
 ) -> tuple[Array, float, ConeProgram]:
     """The fitted precision, its optimality error, and the constraints in standard form.
 
-    `constraints` are CVXPY's, on `variable`. Errors name variables by position.
+    `constraints` are CVXPY's, on `variables`: K, then the user's own. Errors give positions.
     """
     deviations = np.sqrt(np.where(diagonal(S) > 0, diagonal(S), 1))
-    compile_at = partial(compile_constraints, variable, constraints, is_complex=np.iscomplexobj(S))
+    compile_at = partial(compile_constraints, variables, constraints, is_complex=np.iscomplexobj(S))
     program = compile_at(deviations)
     best = _solve_directly(S / outer(program.scale), program)
     # Only a moderate K vouches for itself: without an estimate, the iterates diverge or collapse.
@@ -60,13 +65,19 @@ def solve_convex(
             _require_bounded(scaled, program)
         best = _refine(scaled, program, best if best.error < 1e-2 else _Iterate(interior), tol)
     K = program.coordinates.matrix(best.x) / outer(program.scale)
-    best = best._replace(error=max(best.error, relative_violation(variable, constraints, K)))
+    # Any values of the user's own variables show K to be feasible, so try them rounded to zero too.
+    own = best.x[program.coordinates.count :][: len(program.own_units)]
+    violation = min(
+        relative_violation(variables, constraints, K, witness * program.own_units)
+        for witness in (own, own * (abs(own) > _RESOLUTION))
+    )
+    best = best._replace(error=max(best.error, violation))
     if not (best.error <= tol and best.decrement < 0.5):
         raise ConvergenceError(
             f"The convex solver could not certify an estimate: its optimality error is "
             f"{best.error:.1e} (tol is {tol:g}) and its Newton decrement {best.decrement:.1e} "
-            "(0.5 is needed). Check that the constraints are in the data's units, or pass a "
-            "larger tol. For prescribed entries use graphcov.fit.",
+            "(0.5 is needed). Check that the constraints are in the data's units, bring those "
+            "units nearer to 1, or pass a larger tol. For prescribed entries use graphcov.fit.",
             K,
             best.error,
         )
@@ -84,13 +95,12 @@ def _solve(objective: Any, constraints: Sequence[Any], options: dict[str, Any]) 
         try:
             problem.solve(**options)
         except cp.SolverError:
+            if options not in (_CLARABEL, _STRICT):
+                return cp.SOLVER_ERROR
             # Clarabel gives up with nothing when it cannot reach our tolerances: try its own.
-            retry = options is _CLARABEL
-            return (
-                _solve(objective, constraints, {"solver": cp.CLARABEL})
-                if retry
-                else cp.SOLVER_ERROR
-            )
+            status = _solve(objective, constraints, {"solver": cp.CLARABEL})
+            no_verdict = options is _STRICT and status in cp.settings.INACCURATE
+            return cp.USER_LIMIT if no_verdict else status
     return str(problem.status)
 
 
@@ -173,15 +183,17 @@ def _widest_margin(program: ConeProgram) -> tuple[Array, float, Any]:
     x, margin = cp.Variable(program.A.shape[1]), cp.Variable()
     definite = program.coordinates.expression(x) >> margin * np.eye(program.coordinates.size)
     constraints = [*program.constrain(program.b - program.A @ x), definite, margin <= 1]
-    status = _solve(-margin, constraints, _CLARABEL)
+    status = _solve(-margin, constraints, _STRICT)
     if status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
         raise InfeasibleError("The constraints contradict each other. Remove or loosen one.")
-    if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
+    # A rough solution will do if its margin is clear, because the estimate is certified anyway.
+    width = -np.inf if margin.value is None else float(np.asarray(margin.value))
+    if status not in _SOLVED and width < 1e-3:
         raise ConvergenceError(
             "The convex solver could not tell whether a positive definite matrix satisfies the "
             f"constraints (status {status}). Check that they are in the data's units."
         )
-    return np.asarray(x.value), float(np.asarray(margin.value)), definite.dual_value
+    return np.asarray(x.value), width, definite.dual_value
 
 
 def _require_bounded(S: Array, program: ConeProgram) -> None:
@@ -195,14 +207,19 @@ def _require_bounded(S: Array, program: ConeProgram) -> None:
         coordinates.of(np.eye(len(S))) @ head == 1,
     ]
     slope = coordinates.of(S) @ head
-    status = _solve(slope, constraints, _CLARABEL)
-    if status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE) and slope.value < _RESOLUTION:
-        raise NoEstimateError(
-            "No estimate exists: the sample covariance is singular or indefinite along "
-            "{variables}, and the constraints let the precision grow without bound there. Use "
-            "more data, or add constraints on these variables.",
-            _support(coordinates.matrix(np.asarray(direction.value))),
-        )
+    if _solve(slope, constraints, _STRICT) not in _SOLVED or slope.value >= _RESOLUTION:
+        return
+    # The solver mixes all such directions. An extreme one names a single fault, such as one clique.
+    D, lateness = coordinates.matrix(np.asarray(direction.value)), np.diag(np.arange(len(S)) ** 0.5)
+    constraints.append(slope <= max(slope.value, 0) + _RESOLUTION / 10)
+    if _solve(coordinates.of(lateness) @ head, constraints, _CLARABEL) in _SOLVED:
+        D = coordinates.matrix(np.asarray(direction.value))
+    raise NoEstimateError(
+        "No estimate exists: the sample covariance is singular or indefinite along {variables}, "
+        "and the constraints let the precision grow without bound there. Use more data, or add "
+        "constraints on these variables.",
+        _support(D),
+    )
 
 
 def _support(semidefinite: Any) -> list[int]:

@@ -49,7 +49,8 @@ def fit_convex(data: Any, constraints: Callable[[Any], Any], *, tol: float = 1e-
         If no positive definite matrix satisfies the constraints. One whose condition number on
         the correlation scale is above about 1e8 cannot be told from a singular one.
     ConvergenceError
-        If `tol` cannot be met.
+        If `tol` cannot be met. A function that cannot be rescaled, such as ``cvxpy.exp``, or a
+        CVXPY variable of your own, may need data whose units are nearer to 1.
 
     Examples
     --------
@@ -88,14 +89,21 @@ class ConvexFit(Fit):
 
 
 def _record(constraints: Callable[[Any], Any], size: int, is_complex: bool) -> bytes:
-    """K and its constraints, pickled, so that later changes to their constants do not matter."""
+    """The variables, K first, and the constraints: pickled, so that later changes do not matter."""
     import cvxpy as cp
 
     example = "such as lambda K: [K[0, 1] <= 0]"
     if not callable(constraints):
         raise TypeError(f"constraints must be a function of K, {example}.")
     K = cp.Variable((size, size), name="K", symmetric=not is_complex, hermitian=is_complex)
-    returned = constraints(K)
+    try:
+        returned = constraints(K)
+    except (ValueError, IndexError, TypeError) as error:
+        error.add_note(
+            f"K is a {size} × {size} CVXPY variable. Index it by column position, not by label"
+            + (", and take cvxpy.real of an entry before an inequality." if is_complex else ".")
+        )
+        raise
     is_list = isinstance(returned, Iterable) and not isinstance(returned, cp.Expression | str)
     items = list(returned) if is_list else [returned]
     for position, item in enumerate(items):
@@ -105,7 +113,8 @@ def _record(constraints: Callable[[Any], Any], size: int, is_complex: bool) -> b
                 f"{position} is of type {type(item).__name__}."
             )
         _require_solvable(item, f"Constraint {position}")
-    return pickle.dumps((K, items))
+    variables = {id(each): each for part in [K, *items] for each in part.variables()}
+    return pickle.dumps((list(variables.values()), items))
 
 
 def _require_solvable(constraint: Any, name: str) -> None:
@@ -129,12 +138,12 @@ def _fit_recorded(sample: Sample, recorded: bytes, tol: float) -> Fit:
     from graphcov._solvers.convex import solve_convex
 
     moments, labels = sample._moments(), sample._labels
-    variable, constraints = pickle.loads(recorded)
-    if variable.is_complex() != moments.is_complex:
-        kind = "complex" if variable.is_complex() else "real"
+    variables, constraints = pickle.loads(recorded)
+    if variables[0].is_complex() != moments.is_complex:
+        kind = "real" if moments.is_complex else "complex"
         raise ValueError(f"The constraints were written for {kind} data, and this is not {kind}.")
     with labels.naming_errors():
-        K, error, program = solve_convex(moments.covariance, variable, constraints, tol)
+        K, error, program = solve_convex(moments.covariance, variables, constraints, tol)
     codimension, prescribed = program.codimension(), program.prescribed()
     return ConvexFit._from_precision(
         moments,

@@ -57,6 +57,7 @@ CORNERS = {
     "quadratic form": (lambda k, u: [cp.quad_form(cp.hstack([k, k]), np.eye(2)) <= u**2 / 2], 0.5),
     "fraction": (lambda k, u: [cp.matrix_frac(np.ones(2), k * np.eye(2)) <= 2 / (3 * u)], 3),
     "own variable": (lambda k, u: [k == (t := cp.Variable(nonneg=True)), t >= 3 * u], 3),
+    "own variable in a function": (lambda k, u: [k <= (t := cp.Variable()), t**2 <= u**2 / 4], 0.5),
     "parameter": (lambda k, u: k >= cp.Parameter(value=3 * u), 3),
 }
 
@@ -76,10 +77,31 @@ def test_a_matrix_inequality_clips_the_eigenvalues(S):
     assert_same_precision(fit.precision * UNITS, expected)
 
 
-def test_a_constraint_too_small_for_the_solver_is_not_silently_broken():
-    # log(1 + x) ≥ c means x ≥ c here, and no change of units makes 1 + x resolve x.
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        # log(1 + x) ≥ c means x ≥ c here, and no change of units makes 1 + x resolve x.
+        lambda K: [cp.log1p(K[1, 1]) >= 3e-14],
+        lambda K: [cp.NonNeg(cp.log1p(K[1, 1]) - 3e-14)],
+        lambda K: [K[1, 1] >= (t := cp.Variable()), cp.log1p(t) >= 3e-14],
+        # No one unit for t suits all three.
+        lambda K: [K[1, 1] <= (t := cp.Variable()), t <= 0.5e-14, t <= 1e28 * K[0, 0]],
+    ],
+)
+def test_a_constraint_too_small_for_the_solver_is_not_silently_broken(constraints):
     with pytest.raises(ConvergenceError):
-        fit_to(R * 1e14, lambda K: [cp.log1p(K[1, 1]) >= 3e-14])
+        fit_to(R * 1e14, constraints)
+
+
+@pytest.mark.parametrize("S", [R, np.cov(SIGNALS.T)])
+def test_a_matrix_variable_of_ones_own(S):
+    def ceiling(K):
+        gap = cp.Variable((5, 5), hermitian=K.is_complex(), symmetric=not K.is_complex())
+        return [K + gap == np.eye(5) / UNITS / 2, gap >> 0]
+
+    values, vectors = np.linalg.eigh(S)
+    expected = vectors / np.maximum(values, 2) @ vectors.conj().T
+    assert_same_precision(fit_to(S * UNITS, ceiling).precision * UNITS, expected)
 
 
 def test_strong_correlations_with_no_constraints():
@@ -164,7 +186,7 @@ def test_a_pickled_fit_refits_the_constraints_as_they_were():
 def test_three_students_have_no_estimate_and_four_have_one():
     with pytest.raises(NoEstimateError, match="algebra") as caught:
         graphcov.fit_convex(MARKS.iloc[[0, 30, 60]], two_triangles)
-    assert "algebra" in caught.value.variables
+    assert caught.value.variables == ("mechanics", "vectors", "algebra")
     assert graphcov.fit_convex(MARKS.iloc[[0, 30, 60, 80]], two_triangles).df == 4
 
 
@@ -215,6 +237,7 @@ def test_an_unreachable_tolerance_carries_the_last_iterate():
     ("constraints", "error", "message"),
     [
         ([], TypeError, "function of K"),
+        (lambda K: [K["algebra", "vectors"] == 0], ValueError, "not by label"),
         (lambda K: None, TypeError, "NoneType"),
         (lambda K: K[0, 1], TypeError, "list of CVXPY constraints"),
         (lambda K: [K[0, 1] == 0, True], TypeError, "item 1"),
