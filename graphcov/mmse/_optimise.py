@@ -6,8 +6,8 @@ No step raises J + μD and neither does lowering μ, so J never exceeds its valu
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cached_property, partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -28,6 +28,7 @@ SETTLED = 1e-6  # A relative change of N after which Newton's method is at round
 
 class Optimum(NamedTuple):
     precision: Array
+    excess: float
     status: Literal["interior", "boundary", "target"]
     error: float
     steps: int
@@ -168,6 +169,28 @@ class _Objective:
 
 
 def minimise(
+    cost: Cost, coordinates: Coordinates, start: Array, *, proper: bool, **options: Any
+) -> Optimum:
+    """The end of the path from `start`, with the options of `_follow_path`.
+
+    J is not convex, so the path among improper priors can end above the one among proper priors.
+    If it does, it starts again from the end of that one.
+    """
+    follow = partial(_follow_path, cost, coordinates, **options)
+    first = follow(start=start, proper=proper)
+    if proper or first.status == "target":
+        return first
+    try:
+        rival = follow(start=start, proper=True)
+    except ConvergenceError:
+        return first
+    if rival.excess >= first.excess - 1e-12 * cost.bound:
+        return first
+    second = follow(start=rival.precision, proper=False)
+    return second._replace(steps=rival.steps + second.steps)
+
+
+def _follow_path(
     cost: Cost,
     coordinates: Coordinates,
     start: Array,
@@ -191,7 +214,8 @@ def minimise(
     with progress("Optimal prior", unit=" steps") as bar:
         for steps in range(max_steps + 1):
             if cost.bound + point.excess.value <= target:
-                return Optimum(point.precision, "target", point.excess.value / cost.bound, steps)
+                excess = point.excess.value
+                return Optimum(point.precision, excess, "target", excess / cost.bound, steps)
             if point.merit(weight) <= allowance:  # No prior at all can gain more than this.
                 certified = point, max(point.merit(weight), 0) / cost.bound
                 break
@@ -229,5 +253,6 @@ def minimise(
         )
     point, error = certified
     if (settled := objective.settle(point, weight, floor)) is None:
-        return Optimum(point.precision, "boundary", error, steps)
-    return Optimum(settled[0].precision, "interior", abs(settled[1]) / cost.bound, steps)
+        return Optimum(point.precision, point.excess.value, "boundary", error, steps)
+    point, error = settled[0], abs(settled[1]) / cost.bound
+    return Optimum(point.precision, point.excess.value, "interior", error, steps)

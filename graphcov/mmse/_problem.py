@@ -19,7 +19,7 @@ from graphcov.mmse._coordinates import Coordinates
 from graphcov.mmse._cost import Cost, Excess, error_covariance, inverse_from_factor
 from graphcov.mmse._optimise import minimise
 from graphcov.mmse._prior import OptimalPrior, Prior
-from graphcov.mmse._sensors import Sensors, read_matrix
+from graphcov.mmse._sensors import Sensors
 
 # On the correlation scale, what rounding can do to a singular covariance's zero eigenvalues.
 ROUNDING = 1e-10
@@ -193,7 +193,7 @@ class Problem:
             A step costs of order (p + edges)³, which suits up to about 5,000 vertices and edges.
         proper : bool
             Whether K must be positive definite. If not, only K + A must be, as in Vichik and
-            Oshman's (11).
+            Oshman's (11). The proper search is then run too, so that the result is no worse.
         likelihood_weight : float
             The μ at which to stop, in the units of J. It needs ``proper=True``.
         target_mse : float, optional
@@ -232,13 +232,13 @@ class Problem:
         )
         start = self._dempster(pattern).astype(dtype)
         options = {"weight": weight, "target": target, "tol": tol}
-        K, status, error, steps = minimise(
+        K, _, status, error, steps = minimise(
             self._cost, coordinates, start, proper=proper, max_steps=max_steps, **options
         )
         return OptimalPrior(*self._describe(K, pattern), status, error, steps)
 
     def _read(self, precision: Any) -> Array:
-        return read_matrix(precision, "The prior precision", self._labels)
+        return read_hermitian(precision, "The prior precision", self._labels)[0]
 
     def _dempster(self, pattern: Pattern) -> Array:
         # Σ is known exactly, so the size of the sample must never be what is at fault.

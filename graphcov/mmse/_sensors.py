@@ -57,27 +57,15 @@ class Sensors:
         return rows[0] if _is_vector(measurements) else rows
 
 
-def read_matrix(matrix: Any, what: str, labels: Labels) -> Array:
-    """A Hermitian matrix in the order of `labels`."""
-    values, own = read_hermitian(matrix, what)
-    order = _order(labels, own, what)
-    return values[np.ix_(order, order)]
-
-
 def _is_vector(values: Any) -> bool:
     if isinstance(values, list | tuple):
         return len(values) > 0 and np.ndim(values[0]) == 0
-    return getattr(values, "ndim", None) == 1
-
-
-def _order(labels: Labels, own: Labels, what: str) -> Array:
-    """A table with no labels is in our order, even if our own labels are integers."""
-    return (labels if own.named else Labels.by_position(len(labels))).order_in(own, what)
+    return len(getattr(values, "shape", ())) == 1
 
 
 def _read_columns(table: Any, what: str, labels: Labels) -> Array:
     values, own = read_table(table, what)
-    values = as_double(values[:, _order(labels, own, what)])
+    values = as_double(values[:, labels.order_in(own, what)])
     if len(culprits := np.flatnonzero(~np.isfinite(values).all(axis=0))):
         raise ValueError(
             f"{what} has NaN or infinite values for {labels.describe(culprits)}. To do without "
@@ -114,7 +102,7 @@ def _read_noise_factor(noise: Any, channels: Labels) -> Array:
     if _is_vector(noise) or np.ndim(noise) == 0:
         variances = read_vector(noise, "The noise", channels)
     else:
-        R = read_matrix(noise, "The noise covariance", channels)
+        R, _ = read_hermitian(noise, "The noise covariance", channels)
         variances = diagonal(R)
     if len(culprits := np.flatnonzero((variances.real <= 0) | (variances.imag != 0))):
         raise ValueError(

@@ -47,6 +47,20 @@ def test_grid_has_an_improper_optimum_and_a_proper_one_at_the_boundary(field):
     assert not improper.proper and np.linalg.eigvalsh(improper.precision)[0] < -0.04
 
 
+def test_allowing_improper_priors_never_does_worse():
+    # From Dempster's prior, the improper path ends at a local minimum that is 4% higher.
+    L, H = np.zeros((2, 5, 5))
+    L[np.tril_indices(5)] = [
+        *(16, 5.8, 4.1, 0.15, -0.039, 0.23, 2.7, -1.1, 0.85, 5, 0.25, 0.057, 0.12, -0.19, 0.16)
+    ]
+    H[np.triu_indices(5)] = [
+        *(0.047, -0.058, 0.085, -0.0084, -0.54, -0.11, 0.041, -0.029, -1.3),
+        *(-0.76, 0.0018, 2, 0.051, -0.57, 0.57),
+    ]
+    problem, graph = Problem(L @ L.T, 1, H), [(1, 3), (2, 4), (3, 4)]
+    assert problem.optimal(graph, proper=False).mse <= problem.optimal(graph).mse * (1 + 1e-12)
+
+
 def test_diverging_entries_count_as_the_boundary(field):
     Sigma, graph = field(8)
     prior = Problem(Sigma, noise=10).optimal(nx.bfs_edges(graph, 0))

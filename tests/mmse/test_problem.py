@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -137,3 +138,8 @@ def test_bad_priors_and_measurements():
         prior.estimate([1, 2, 3])
     with pytest.raises(ValueError, match="lacks '<b>'"):
         prior.estimate(pd.DataFrame({"a": [1], "c": [2]}))
+
+
+def test_a_polars_series_is_a_vector():
+    prior = Problem(np.eye(2), noise=pl.Series([1, 3])).dempster([])
+    assert_allclose(prior.estimate(pl.Series([4, 4])), [2, 1])
