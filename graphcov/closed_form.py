@@ -11,7 +11,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, outer
+from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, is_definite
+from graphcov._inputs.models import read_stack, require_broadcast
+from graphcov._inputs.numbers import read_positive
+from graphcov._inputs.rows import as_double
 from graphcov.errors import InfeasibleError, NoEstimateError
 
 __all__ = [
@@ -69,8 +72,7 @@ def one_pair(S: ArrayLike, i: int, j: int, value: ArrayLike) -> Array:
     array([[1.3333, 0.6667],
            [0.6667, 1.3333]])
     """
-    entry = _read_numbers(value, "value")
-    return reduction(S, [i, j], lambda T: _fit_pair(T, entry))
+    return reduction(S, [i, j], lambda T: _fit_pair(T, value))
 
 
 def pair_multiplier(S: ArrayLike, i: int, j: int, value: ArrayLike, n: float) -> Array:
@@ -92,13 +94,11 @@ def pair_multiplier(S: ArrayLike, i: int, j: int, value: ArrayLike, n: float) ->
     >>> float(pair_multiplier([[2, 1, 1], [1, 2, 1], [1, 1, 2]], 0, 2, 0, n=20).round(6))
     -5.0
     """
-    if not 0 < n < np.inf:
-        raise ValueError(f"n must be a positive number, not {n!r}.")
-    entry = _read_numbers(value, "value")
-    covariance = _read_hermitian(S, "S")
+    covariance, _ = read_stack(S, "S")
     T, _, _ = _regress(covariance, *_split([i, j], covariance.shape[-1]))
-    fitted = _fit_pair(T, entry)
-    return -n / 2 * (T[..., 0, 1] + entry * T[..., 1, 1].real / fitted[..., 0, 0].real)
+    C = _fit_pair(T, value)
+    shift = T[..., 0, 1] + C[..., 0, 1] * T[..., 1, 1].real / C[..., 0, 0].real
+    return -read_positive(n, "n") / 2 * shift
 
 
 def two_by_two_block(S: ArrayLike, i: int, j: int, C: ArrayLike) -> Array:
@@ -152,8 +152,7 @@ def principal_block(S: ArrayLike, indices: Iterable[int], C: ArrayLike) -> Array
     array([[ 4. , -2. ],
            [-2. ,  1.5]])
     """
-    block = _read_hermitian(C, "C")
-    return reduction(S, indices, lambda T: block)
+    return reduction(S, indices, lambda T: C)
 
 
 def reduction(S: ArrayLike, indices: Iterable[int], solve: Callable[[Array], ArrayLike]) -> Array:
@@ -189,10 +188,11 @@ def reduction(S: ArrayLike, indices: Iterable[int], solve: Callable[[Array], Arr
            [ 0.  ,  0.5 , -0.25],
            [-0.25, -0.25,  0.75]])
     """
-    covariance = _read_hermitian(S, "S")
+    covariance, _ = read_stack(S, "S")
     inside, outside = _split(indices, covariance.shape[-1])
     T, slopes, marginal_precision = _regress(covariance, inside, outside)
     C = _read_block(solve(T), inside)
+    require_broadcast("S and the block", T.shape[:-2], C.shape[:-2])
 
     cross = -C @ slopes
     K = np.empty((*cross.shape[:-2], *covariance.shape[-2:]), dtype=cross.dtype)
@@ -203,9 +203,13 @@ def reduction(S: ArrayLike, indices: Iterable[int], solve: Callable[[Array], Arr
     return K
 
 
-def _fit_pair(T: Array, value: Array) -> Array:
+def _fit_pair(T: Array, value: ArrayLike) -> Array:
     """The 2 × 2 precision with this off-diagonal value whose inverse has T's diagonal."""
-    variances = diagonal(T)
+    variances, value = diagonal(T), np.asarray(value)
+    if value.dtype.kind not in "iufc" or not np.isfinite(value).all():
+        raise ValueError(f"value must be a finite number, or an array of them, not {value}.")
+    require_broadcast("S and value", T.shape[:-2], value.shape)
+    value = as_double(value)
     growth = 0.5 + np.hypot(0.5, np.abs(value) * np.sqrt(variances).prod(axis=-1))
     C = np.empty((*growth.shape, 2, 2), dtype=value.dtype)
     C[..., [0, 1], [0, 1]] = growth[..., None] / variances
@@ -215,30 +219,17 @@ def _fit_pair(T: Array, value: Array) -> Array:
 
 def _regress(S: Array, inside: Array, outside: Array) -> tuple[Array, Array, Array]:
     """T, B and S_JJ⁻¹ of `reduction`, from one Cholesky factor with J ordered first."""
-    order, split = np.concatenate([outside, inside]), len(outside)
-    try:
-        factor, whitener = _factor(S[..., order[:, None], order])
-    except np.linalg.LinAlgError:
+    if not is_definite(S):
         raise NoEstimateError(
             "The closed forms need a positive definite S, and this one is singular or indefinite. "
             "Use more observations or fewer variables, or graphcov.fit, which needs less of S."
-        ) from None
-    residual, marginal = factor[..., split:, split:], whitener[..., :split, :split]
-    slopes = factor[..., split:, :split] @ marginal
-    return hermitian_part(residual @ adjoint(residual)), slopes, adjoint(marginal) @ marginal
-
-
-def _factor(matrix: Array) -> tuple[Array, Array]:
-    """The Cholesky factor and its inverse; LinAlgError unless clearly positive definite."""
-    if (diagonal(matrix) <= 0).any():
-        raise np.linalg.LinAlgError
-    scale = np.sqrt(diagonal(matrix))
-    factor = np.linalg.cholesky(matrix / outer(scale))
-    inverse = np.linalg.inv(factor)
-    # Rounding can leave a singular matrix with positive pivots, but not with a moderate inverse.
-    if (np.abs(inverse) ** 2).max(initial=0) * matrix.shape[-1] * np.finfo(float).eps > 0.1:
-        raise np.linalg.LinAlgError
-    return factor * scale[..., :, None], inverse / scale[..., None, :]
+        )
+    order, split = np.concatenate([outside, inside]), len(outside)
+    factor = np.linalg.cholesky(S[..., order[:, None], order])
+    scale = np.sqrt(diagonal(S)[..., outside])  # Inversion pivots, so it must not see the units.
+    whitener = np.linalg.inv(factor[..., :split, :split] / scale[..., None]) / scale[..., None, :]
+    residual, slopes = factor[..., split:, split:], factor[..., split:, :split] @ whitener
+    return hermitian_part(residual @ adjoint(residual)), slopes, adjoint(whitener) @ whitener
 
 
 def _split(indices: Iterable[int], size: int) -> tuple[Array, Array]:
@@ -255,34 +246,13 @@ def _split(indices: Iterable[int], size: int) -> tuple[Array, Array]:
 
 
 def _read_block(C: ArrayLike, inside: Array) -> Array:
-    block, positions = _read_hermitian(C, "The block"), inside.tolist()
+    block, positions = read_stack(C, "The block")[0], inside.tolist()
     if block.shape[-1] != len(inside):
         raise ValueError(f"The block has shape {block.shape}, but its positions are {positions}.")
-    try:
-        _factor(block)
-    except np.linalg.LinAlgError:
+    if not is_definite(block):
         raise InfeasibleError(
             f"The block on positions {positions} is not positive definite to working precision, "
             "so no precision matrix contains it. Check the prescribed values and their units.",
             positions,
-        ) from None
+        )
     return block
-
-
-def _read_hermitian(values: ArrayLike, name: str) -> Array:
-    matrix = _read_numbers(values, name)
-    if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
-        raise ValueError(f"{name} must be a square matrix or a stack of them, not {matrix.shape}.")
-    # The bound admits a matrix that was computed in single precision.
-    if (np.abs(matrix - adjoint(matrix)) > 1e-5 * outer(np.abs(diagonal(matrix)) ** 0.5)).any():
-        raise ValueError(f"{name} must be symmetric, or Hermitian if it is complex.")
-    return hermitian_part(matrix)
-
-
-def _read_numbers(values: ArrayLike, name: str) -> Array:
-    array = np.asarray(values)
-    if array.dtype.kind not in "iufc":
-        raise TypeError(f"{name} must hold numbers, not {array.dtype}.")
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but it holds NaN or an infinity.")
-    return array.astype(complex if array.dtype.kind == "c" else float, copy=False)

@@ -1,5 +1,6 @@
 import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -82,6 +83,12 @@ def test_units_make_no_difference(field):
     assert_allclose(K * units, closed_form.one_pair(S, 0, 3, 0.4), rtol=1e-11)
 
 
+def test_a_frame_may_be_nullable_and_have_its_rows_in_another_order():
+    S = covariance(3)
+    frame = pd.DataFrame(S, list("abc"), list("abc"), dtype="Float64").iloc[::-1]
+    assert_allclose(closed_form.one_zero(frame, 0, 1), closed_form.one_zero(S, 0, 1))
+
+
 def test_strong_correlation_against_fifty_digits():
     S = 0.9999 + 0.0001 * covariance(4)
     with mpmath.workdps(50):
@@ -109,8 +116,9 @@ def test_a_block_must_be_positive_definite(C):
     [
         ((np.ones((4, 3)), [0], [[1]]), ValueError, "square"),
         (([[1, 0.5], [0, 1]], [0], [[1]]), ValueError, "symmetric"),
-        (([[1, np.nan], [np.nan, 1]], [0], [[1]]), ValueError, "finite"),
-        (([["a"]], [0], [[1]]), TypeError, "numbers"),
+        (([[1, np.nan], [np.nan, 1]], [0], [[1]]), ValueError, "NaN"),
+        (([["a"]], [0], [[1]]), ValueError, "numbers"),
+        (([np.eye(2)] * 3, [0], np.ones((2, 1, 1))), ValueError, "leading axes"),
         ((np.eye(2), ["a"], [[1]]), TypeError, "integer positions"),
         ((np.eye(2), [0, 0], np.eye(2)), ValueError, "different positions"),
         ((np.eye(2), [2], [[1]]), ValueError, "from 0 to 1"),

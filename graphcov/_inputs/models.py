@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from graphcov._arrays import Array, diagonal, is_definite, outer
+from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, is_definite, outer
 from graphcov._inputs.graph import read_graph
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.matrices import read_hermitian
+from graphcov._inputs.matrices import ASYMMETRY, read_hermitian
 from graphcov._inputs.numbers import read_count
+from graphcov._inputs.rows import NUMERIC_KINDS, as_double
 from graphcov._solvers.pattern import Pattern
 
 
@@ -22,6 +23,42 @@ def read_covariance(matrix: Any, what: str, labels: Labels | None = None) -> tup
             f"{_degenerate(values, labels)}. Correct it, or leave a variable out."
         )
     return values, labels
+
+
+def read_stack(
+    matrices: Any, what: str, labels: Labels | None = None, *, definite: bool = False
+) -> tuple[Array, Labels | None]:
+    """One Hermitian matrix with its labels, or an array (..., p, p) of them, which has none."""
+    read = read_covariance if definite else read_hermitian
+    if hasattr(matrices, "columns") or np.ndim(matrices) <= 2:
+        return read(matrices, what, labels)
+    stack = np.asarray(matrices)
+    if stack.dtype.kind not in NUMERIC_KINDS or not 0 < stack.shape[-1] == stack.shape[-2]:
+        raise ValueError(
+            f"{what} must be a stack of square matrices of numbers, but it has shape "
+            f"{stack.shape} and type {stack.dtype}."
+        )
+    stack = as_double(stack)
+    if not (_is_hermitian(stack) and (not definite or is_definite(stack))):
+        for index in np.ndindex(stack.shape[:-2]):
+            read(stack[index], f"{what} at {list(index)}")
+    return hermitian_part(stack), None
+
+
+def require_broadcast(what: str, *batches: tuple[int, ...]) -> None:
+    """Refuse stacks whose leading axes do not match."""
+    try:
+        np.broadcast_shapes(*batches)
+    except ValueError:
+        shapes = " and ".join(map(str, batches))
+        raise ValueError(f"The leading axes of {what} do not broadcast: {shapes}.") from None
+
+
+def _is_hermitian(stack: Array) -> bool:
+    if not np.isfinite(stack).all():
+        return False
+    allowed = ASYMMETRY * outer(np.sqrt(abs(diagonal(stack))))
+    return bool((abs(stack - adjoint(stack)) <= allowed).all())
 
 
 def _degenerate(matrix: Array, labels: Labels) -> str:
