@@ -87,6 +87,7 @@ class Check(Comparison):
         logarithmic = np.median(draws) < -4
         if not logarithmic:
             draws, observed = np.exp(draws), self.gamma
+        draws = draws.round(13)  # With one variable γ is 1, and rounding must not set the bins.
         ax.hist(draws, bins=30, density=True, alpha=0.5, label="if the model is true")
         label = f"observed (p-value {_probability(self.gamma_pvalue)})"
         ax.axvline(observed, color="#D55E00", linestyle="dashed", label=label)

@@ -15,6 +15,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from graphcov._arrays import Array
+from graphcov._inputs.matrices import read_square
 from graphcov._layout import layout
 
 __all__ = ["PALETTE", "draw_graph", "draw_matrix", "use_book_style"]
@@ -98,12 +99,13 @@ def draw_graph(
     """
     if not isinstance(graph, nx.Graph):
         raise TypeError("draw_graph needs a networkx graph, such as networkx.Graph(edges).")
-    highlighted = set(highlight)
+    highlighted = {highlight} if isinstance(highlight, str) else set(highlight)
     if unknown := highlighted - set(graph):
         raise ValueError(f"Cannot highlight {unknown.pop()!r}: it is not in the graph.")
     places: Mapping[Hashable, Any] = layout(graph) if positions is None else positions
-    if unplaced := [vertex for vertex in graph if vertex not in places]:
-        raise ValueError(f"`positions` has no place for {unplaced[0]!r}.")
+    for vertex in graph:
+        if np.shape(place := places.get(vertex, ())) != (2,) or not np.isfinite(place).all():
+            raise ValueError(f"`positions` has no place for {vertex!r}. Give it a finite (x, y).")
     points = np.array([places[vertex] for vertex in graph], dtype=float).reshape(len(graph), 2)
     extent = np.ptp(points, axis=0) if graph else np.zeros(2)
     extent = np.maximum(extent, 0.25 * extent.max() or 1)
@@ -214,15 +216,12 @@ def draw_matrix(
     ['2.00', '0.50']
     >>> plt.close()
     """
-    values = np.asarray(matrix)
-    if values.ndim != 2 or values.shape[0] != values.shape[1] or not values.size:
-        raise ValueError(f"draw_matrix needs a square matrix, not one of shape {values.shape}.")
+    values, own = read_square(matrix, "The matrix")
     size, is_complex = len(values), np.iscomplexobj(values)
-    values = np.abs(values) if is_complex else values.astype(float)
+    values = np.abs(values) if is_complex else values
     if not np.isfinite(values).all():
         raise ValueError("The matrix has NaN or infinite entries. Set them to 0 to leave blanks.")
-    shown = getattr(matrix, "columns", range(size)) if labels is None else labels
-    names = [str(label) for label in shown]
+    names = [str(label) for label in (own.names if labels is None else labels)]
     if len(names) != size:
         raise ValueError(f"There are {len(names)} labels for a matrix of {size} rows.")
     if limit is not None and not limit > 0:

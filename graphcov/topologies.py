@@ -14,6 +14,7 @@ from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Rows, read_sample
 from graphcov._inputs.numbers import read_count
 from graphcov._inputs.rows import as_double, read_table
+from graphcov._memory import require_memory
 from graphcov._progress import progress
 from graphcov.errors import NoEstimateError
 
@@ -26,7 +27,7 @@ def chain(variables: int | Iterable[Hashable]) -> nx.Graph:
     Parameters
     ----------
     variables : int or labels
-        Their number, or their labels in order.
+        Their number, their labels in order, or a data frame with those columns.
 
     Examples
     --------
@@ -34,8 +35,10 @@ def chain(variables: int | Iterable[Hashable]) -> nx.Graph:
     [('mon', 'tue'), ('tue', 'wed')]
     """
     if isinstance(variables, Real | str) or not isinstance(variables, Iterable):
-        return nx.path_graph(read_count(variables, "The number of variables"))
-    return nx.path_graph(Labels.of(variables).names)
+        size = read_count(variables, "The number of variables")
+        _require_room(size, size)
+        return nx.path_graph(size)
+    return nx.path_graph(Labels.of(getattr(variables, "columns", variables)).names)
 
 
 def grid(rows: int, columns: int, labels: Iterable[Hashable] | None = None) -> nx.Graph:
@@ -49,6 +52,7 @@ def grid(rows: int, columns: int, labels: Iterable[Hashable] | None = None) -> n
     [(0, 1), (0, 2), (1, 3), (2, 3)]
     """
     rows, columns = read_count(rows, "rows"), read_count(columns, "columns")
+    _require_room(rows * columns, 2 * rows * columns)
     numbers = np.arange(rows * columns).reshape(rows, columns)
     first = np.append(numbers[:, :-1], numbers[:-1])
     second = np.append(numbers[:, 1:], numbers[1:])
@@ -86,6 +90,7 @@ def nearest_neighbours(
         raise ValueError(f"The coordinates of {Labels(names).describe(culprits)} are not finite.")
     if k >= len(points):
         raise ValueError(f"k must be less than the number of points, {len(points)}, not {k}.")
+    _require_room(len(points), k * len(points))
     nearest = KDTree(points).query(points, k + 1)[1]
     # Where points coincide, a point need not come first among its own neighbours.
     others = nearest != np.arange(len(points))[:, None]
@@ -144,6 +149,12 @@ def _prim(strengths: Callable[[int], Array], size: int) -> Array:
         parents[stronger], best[stronger] = newest, row[stronger]
         newest = int(best.argmax())
     return parents
+
+
+def _require_room(vertices: int, edges: int) -> None:
+    """networkx would fill the memory slowly, a dictionary at a time."""
+    what = f"A networkx graph of {vertices:,} vertices and about {edges:,} edges"
+    require_memory(400 * vertices + 250 * edges, what, "Use a sparse adjacency matrix instead.")
 
 
 def _names(labels: Iterable[Hashable] | None, size: int) -> Sequence[Hashable]:

@@ -121,6 +121,11 @@ def test_each_law_is_that_of_its_statistic(complex_data):
         assert agrees(draws, laws.fixed_block(5, k, 7, 8, **kind))
 
 
+def test_a_complex_value_is_refused():
+    with pytest.raises(ValueError, match="is real"):
+        laws.true_covariance(2, 5).cdf(np.array([0.5 + 0.1j]))
+
+
 def test_five_hundred_variables():
     law = laws.true_covariance(500, 510).log
     assert agrees(law.rvs(5000, random_state=0), law)

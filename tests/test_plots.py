@@ -19,6 +19,17 @@ def close_figures():
     plt.close("all")
 
 
+def test_a_frame_is_drawn_with_its_rows_in_the_order_of_its_columns():
+    frame = pd.DataFrame([[1, 2], [3, 4]], ["a", "b"], ["a", "b"]).iloc[::-1]
+    assert draw_matrix(frame).images[0].get_array().tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("place", [(0, np.nan), (0, 0, 0)])
+def test_a_position_is_two_finite_numbers(place):
+    with pytest.raises(ValueError, match="no place for 1"):
+        draw_graph(nx.path_graph(2), positions={0: (0, 0), 1: place})
+
+
 def test_book_style():
     with plt.rc_context(), np.printoptions():
         use_book_style()

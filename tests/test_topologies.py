@@ -12,6 +12,12 @@ def edges(graph):
     return set(map(frozenset, graph.edges))
 
 
+def test_a_graph_that_cannot_fit_in_memory_is_refused_at_once():
+    for build in lambda: chain(10**12), lambda: grid(10**6, 10**6):
+        with pytest.raises(MemoryError, match="sparse adjacency"):
+            build()
+
+
 def test_chain_and_grid():
     assert edges(chain(4)) == edges(grid(1, 4)) == edges(nx.path_graph(4))
     assert list(chain(1)) == [0]

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphcov._arrays import Array
 from graphcov._inputs.constraints import read_constraints
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Rows, Sample
@@ -16,6 +15,7 @@ from graphcov._progress import progress
 from graphcov._result import Fit
 from graphcov._solvers.constraints import Constraints
 from graphcov._tasks.fitting import fit_sample
+from graphcov._tasks.prediction import log_densities
 from graphcov.errors import NoEstimateError
 
 
@@ -70,7 +70,7 @@ def cross_validate(
     for held_out in progress("Folds", iterable=np.array_split(order, folds)):
         training = Rows.of(np.delete(values, held_out, axis=0), labels)
         for row, (name, model) in enumerate(models.items()):
-            scores[row, held_out] = _log_densities(_fit(training, name, model), values[held_out])
+            scores[row, held_out] = log_densities(_fit(training, name, model), values[held_out])
 
     shortfalls = scores[scores.mean(axis=1).argmax()] - scores
     columns = {
@@ -107,10 +107,3 @@ def _fit(training: Sample, name: Hashable, model: Constraints) -> Fit:
             f"or use more folds. {error}",
             error.variables,
         ) from None
-
-
-def _log_densities(fit: Fit, rows: Array) -> Array:
-    """log f(x) = ℓ/n + c (p − (x − μ)ᴴK(x − μ)), since a graph's fit has tr KS = p."""
-    c, centred = 1 if fit._sample.is_complex else 0.5, (rows - fit.mean).T
-    distances = (centred.conj() * (fit.sparse_precision @ centred)).real.sum(axis=0)
-    return fit.log_likelihood / fit.n + c * (len(centred) - distances)

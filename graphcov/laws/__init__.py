@@ -13,7 +13,7 @@ import numpy as np
 from graphcov._arrays import Array
 from graphcov._inputs.models import read_lone_graph
 from graphcov._inputs.numbers import read_count
-from graphcov._monte_carlo import discrepancies, draw_wishart, replicate
+from graphcov._monte_carlo import Population, discrepancies, replicate
 from graphcov.laws._approximate import Simulated
 from graphcov.laws._beta_product import (
     earlier_neighbour_counts,
@@ -64,7 +64,7 @@ def independent_sample(
     """
     p, m = _read_sizes(p, m)
     model_m = m if model_m is None else _read_sizes(p, model_m, "model_m")[1]
-    experiment = partial(_two_samples, p, m, model_m, complex_data)
+    experiment = partial(_two_samples, Population.of(np.eye(p), complex_data), m, model_m)
     values = replicate(experiment, read_count(replications, "replications"), p, seed, n_jobs)
     return Law("γ for an independent sample", Simulated(np.sort(values)))
 
@@ -117,8 +117,7 @@ def _read_sizes(p: int, m: int, name: str = "m") -> tuple[int, int]:
 
 
 def _two_samples(
-    p: int, m: int, model_m: int, is_complex: bool, count: int, rng: np.random.Generator
+    population: Population, m: int, model_m: int, count: int, rng: np.random.Generator
 ) -> Array:
-    identity = np.eye(p, dtype=complex if is_complex else float)
-    model, sample = (draw_wishart(identity, df, count, rng) for df in (model_m, m))
+    model, sample = (population.sample(df, 1, count, rng) for df in (model_m, m))
     return discrepancies(np.linalg.inv(model), sample)[1]

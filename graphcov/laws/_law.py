@@ -87,6 +87,8 @@ class Law:
         return -self._discrepancy.mean() if self.logarithmic else self._discrepancy.mean_gamma()
 
     def _to_discrepancy(self, x: ArrayLike) -> Array:
+        if np.iscomplexobj(x):
+            raise ValueError("γ is real, even for complex data. Pass its real part.")
         x = np.asarray(x, dtype=float)
         with np.errstate(divide="ignore"):
             return np.asarray(-x if self.logarithmic else -np.log(np.maximum(x, 0)))

@@ -48,7 +48,8 @@ def test_calibration_with_three_more_observations_than_variables(kind, complex_d
     for X, Y in 7 + simulate.gaussian(Sigma, 150 * 16, seed=rng).reshape(150, 2, 8, 5):
         fitted = fit(X, **model)
         results = [check(fitted, fresh, rng, draws=19) for fresh in (None, Y)]
-        results.append(check_covariance(Sigma, X))
+        if kind == "chain":  # This test involves no model, so once is enough.
+            results.append(check_covariance(Sigma, X))
         pvalues.append([p for result in results for p in (result.pvalue, result.gamma_pvalue)])
     assert_calibrated(pvalues)
 
@@ -182,6 +183,12 @@ def test_a_result_pickles_prints_and_plots(kind):
     ]
     assert sum(bars) == pytest.approx(result.null.mean(), abs=0.005)
     assert ax.lines[0].get_xdata()[0] == result.gamma
+    plt.close()
+
+
+def test_one_variable_can_be_plotted_although_its_gamma_is_always_one():
+    X, Y = np.split(simulate.gaussian([[2]], 40, seed=0), 2)
+    assert check(fit(X, []), Y).plot().lines[0].get_xdata()[0] == pytest.approx(1)
     plt.close()
 
 
