@@ -14,16 +14,17 @@ def as_text(title: str, rows: Mapping[str, str]) -> str:
 def as_html(title: str, rows: Mapping[str, str]) -> str:
     left = 'style="text-align: left"'
     cells = "".join(
-        f"<tr><th {left}>{_literal(name)}</th><td {left}>{_literal(value)}</td></tr>"
+        f"<tr><th {left}>{escape(name)}</th><td {left}>{escape(value)}</td></tr>"
         for name, value in rows.items()
     )
-    heading = f'<thead><tr><th colspan="2" {left}>{_literal(title)}</th></tr></thead>'
-    return f'<table class="tex2jax_ignore mathjax_ignore">{heading}<tbody>{cells}</tbody></table>'
+    heading = f'<thead><tr><th colspan="2" {left}>{escape(title)}</th></tr></thead>'
+    body = without_mathematics(f"{heading}<tbody>{cells}</tbody>")
+    return f'<table class="tex2jax_ignore mathjax_ignore">{body}</table>'
 
 
-def _literal(text: str) -> str:
+def without_mathematics(html: str) -> str:
     """Jupyter looks for mathematics between dollars, but not across tags."""
-    return escape(text).replace("$", "<span>$</span>")
+    return html.replace("$", "<span>$</span>")
 
 
 def first_few(names: Sequence[Hashable]) -> str:

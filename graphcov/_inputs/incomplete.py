@@ -97,10 +97,14 @@ def read_data_for_refit(data: Any, missing: str | None, labels: Labels) -> Sampl
     return sample._ordered_as(labels, "The new data")
 
 
-def usable_rows(values: Array, labels: Labels, missing: str | None) -> Sample | Incomplete:
+def is_usable(gaps: Array, missing: str | None) -> Array:
     """The complete rows for "drop"; for "em", all that observe something."""
+    return ~np.asarray(gaps.all(axis=1) if missing == "em" else gaps.any(axis=1))
+
+
+def usable_rows(values: Array, labels: Labels, missing: str | None) -> Sample | Incomplete:
     gaps = np.isnan(values)
-    kept = ~gaps.all(axis=1) if missing == "em" else ~gaps.any(axis=1)
+    kept = is_usable(gaps, missing)
     if not kept.any():
         worst = np.flatnonzero(gaps.sum(axis=0) == gaps.sum(axis=0).max())
         advice = 'Pass missing="em", or remove' if missing == "drop" else "Remove"

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc, ndtri
 
 from graphcov._arrays import Array, outer
+from graphcov._display import without_mathematics
 from graphcov._inputs.numbers import read_probability
 from graphcov._memory import fits_in_memory
 from graphcov._result import Fit
@@ -50,9 +51,8 @@ class EdgeTable(pd.DataFrame):
         table, note = super()._repr_html_(), self.attrs.get("note")
         if table is None:
             return None
-        table = table.replace("$", "<span>$</span>")
         table += f"<p><small><em>{escape(note)}</em></small></p>" if note else ""
-        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{without_mathematics(table)}</div>'
 
 
 def edge_table(fit: Fit, level: Any) -> pd.DataFrame:

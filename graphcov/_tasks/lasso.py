@@ -1,6 +1,6 @@
 """The graphical lasso, at one penalty or along a path of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from graphcov._inputs.incomplete import Incomplete, read_data
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_count, read_positive
 from graphcov._inputs.penalties import read_forced, read_penalties, read_penalty
+from graphcov._memory import require_memory
 from graphcov._progress import progress
 from graphcov._result import Fit
 from graphcov._tasks.penalised import Lasso
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 # The default path ends at this share of its first penalty; higher if there are too few rows.
 PATH_DEPTH, SINGULAR_PATH_DEPTH = 0.01, 0.05
+# The solver's peak, in p × p matrices.
+WORKING_COPIES = 13
 
 
 def graphical_lasso(
@@ -114,7 +117,10 @@ def lasso_path(
         values = default_penalties(lasso, sample, read_count(count, "count"))
     else:
         values = read_penalties(penalties)
-    fits = progress("Lasso path", iterable=follow_path(lasso, sample, values), total=len(values))
+    fits, start = [], None
+    for penalty in progress("Lasso path", iterable=values):
+        fit, start = replace(lasso, penalty=np.array(penalty)).fit(sample, start)
+        fits.append(fit)
     return LassoPath(frozen(values), tuple(fits))
 
 
@@ -130,6 +136,11 @@ def _read_lasso(
     if not isinstance(penalize_diagonal, bool | np.bool_):
         raise ValueError(f"penalize_diagonal must be True or False, not {penalize_diagonal!r}.")
     labels = sample._labels
+    require_memory(
+        WORKING_COPIES * (16 if sample.is_complex else 8) * len(labels) ** 2,
+        f"The graphical lasso on {len(labels):,} variables",
+        "Use fewer variables, or pass a known sparse graph to fit.",
+    )
     return Lasso(
         labels,
         read_penalty(penalty, labels),
@@ -151,13 +162,6 @@ def default_penalties(lasso: Lasso, sample: Sample | Incomplete, count: int) -> 
     largest = gaps.max(initial=0) * (1 + 1e-6) or 1.0
     depth = PATH_DEPTH if sample.n > len(lasso.labels) else SINGULAR_PATH_DEPTH
     return largest * np.geomspace(1, depth, count)
-
-
-def follow_path(lasso: Lasso, sample: Sample | Incomplete, penalties: Array) -> Iterator[Fit]:
-    start = None
-    for penalty in penalties:
-        fit, start = replace(lasso, penalty=np.array(penalty)).fit(sample, start)
-        yield fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)

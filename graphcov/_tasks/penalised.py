@@ -9,7 +9,6 @@ from graphcov._arrays import Array, diagonal, outer
 from graphcov._inputs.incomplete import Incomplete, read_data_for_refit
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.moments import Moments, Sample
-from graphcov._memory import require_memory
 from graphcov._result import Fit, gaussian_log_likelihood
 from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.existence import standard_deviations
@@ -21,8 +20,6 @@ from graphcov._tasks.fitting import fit_sample
 from graphcov._tasks.missing import MStep, fit_incomplete
 from graphcov.errors import ConvergenceError
 
-# The solver's peak, in p × p matrices.
-WORKING_COPIES = 12
 SHRUNK = (
     "A graphical lasso fit has no {}, because the penalty shrinks its entries and the data chose "
     "its graph. Use select, or fit(new_data, lasso.to_networkx())."
@@ -69,12 +66,7 @@ class Lasso:
         if isinstance(sample, Incomplete):
             return self._fit_incomplete(sample, start)
         moments = sample._moments()
-        p, S = len(self.labels), moments.covariance
-        require_memory(
-            WORKING_COPIES * S.itemsize * p**2,
-            f"The graphical lasso on {p:,} variables",
-            "Use fewer variables, or pass a known sparse graph to fit.",
-        )
+        S = moments.covariance
         # K_ii is positive, so a penalty on it acts as an addition to S_ii.
         variances = diagonal(S) + self._diagonal_penalty()
         with self.labels.naming_errors():

@@ -54,7 +54,8 @@ class Candidates:
             rows = self.sample.n
             if isinstance(self.sample, Incomplete):
                 rows -= int(np.isnan(self.sample.values[:, related]).any(axis=1).sum())
-            if graph[np.ix_(related, related)].all() and rows >= 2 * len(related) + SPARE_ROWS:
+            is_clique = len(related) > 1 and graph[np.ix_(related, related)].all()
+            if is_clique and rows >= 2 * len(related) + SPARE_ROWS:
                 raise self._unbounded(related) from None
             return None
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphcov._arrays import Array
-from graphcov._inputs.incomplete import usable_rows
+from graphcov._inputs.incomplete import is_usable, usable_rows
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_count
 from graphcov._inputs.rows import read_rows
@@ -28,8 +28,7 @@ def deal_folds(data: Any, whole: Candidates, count: Any, seed: Any) -> list[Fold
     if isinstance(data, Sample):
         raise ValueError('Cross-validation needs rows, not Moments. Pass them, or use "ebic".')
     rows, labels = read_rows(data, allow_missing=True)
-    gaps = np.isnan(rows)
-    rows = rows[~gaps.all(axis=1) if whole.missing == "em" else ~gaps.any(axis=1)]
+    rows = rows[is_usable(np.isnan(rows), whole.missing)]
     count = read_count(count, "folds", least=2)
     if count > len(rows):
         raise ValueError(f"{len(rows)} rows cannot fill {count} folds. Pass fewer folds.")

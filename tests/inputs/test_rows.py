@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import graphcov
+from graphcov._inputs import moments
 
 NAMES = ["a", "b", "c", "d"]
 CYCLE = [(0, 1), (1, 2), (2, 3), (3, 0)]
@@ -62,9 +63,10 @@ def test_integer_labels_are_labels_and_not_positions():
     assert fit.precision[0, 1] != 0 == fit.precision[2, 3]
 
 
-@pytest.mark.parametrize("shape", [(30, 4), (520, 510)])
-def test_a_fit_shares_nothing_with_its_input(shape):
-    data = np.random.default_rng(1).normal(size=shape)
+@pytest.mark.parametrize("dense_variables", [500, 1])
+def test_a_fit_shares_nothing_with_its_input(monkeypatch, dense_variables):
+    monkeypatch.setattr(moments, "DENSE_VARIABLES", dense_variables)
+    data = np.random.default_rng(1).normal(size=(40, 30))
     original = data.copy()
     fit = graphcov.fit(data, CYCLE)
     assert np.array_equal(data, original)
@@ -107,7 +109,9 @@ def test_what_is_not_data_is_refused_with_the_cause(data, message):
 
 @pytest.mark.parametrize("data", [FRAME.to_dict("list"), FRAME.to_records(index=False)])
 def test_named_columns_need_not_be_a_frame(data):
-    assert_allclose(graphcov.fit(data, NAMED_CYCLE).precision, CLEAN.precision)
+    fit = graphcov.fit(data, NAMED_CYCLE)
+    assert_allclose(fit.precision, CLEAN.precision)
+    assert fit.score(data) == pytest.approx(CLEAN.score(X))
 
 
 def test_an_array_goes_by_position_even_if_the_labels_are_the_positions_shuffled():

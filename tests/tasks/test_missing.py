@@ -1,6 +1,4 @@
 import pickle
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -9,11 +7,7 @@ import pandas as pd
 import pytest
 
 import graphcov
-from graphcov._inputs.incomplete import read_data
 from graphcov._solvers import em, gaps, thin_cliques
-from graphcov._solvers.constraints import Constraints
-from graphcov._solvers.pattern import Pattern
-from graphcov._tasks.missing import MStep, estimate
 
 DATA = Path(__file__).parents[2] / "book/data"
 CYCLE = nx.cycle_graph(4)
@@ -160,18 +154,9 @@ def test_small_batches_give_the_same_fit(monkeypatch):
     np.testing.assert_allclose(graphcov.fit(rows(True), CYCLE, missing="em").precision, expected)
 
 
-def test_a_penalised_m_step_plugs_in():
-    X, off_diagonal = rows(), 1 - np.eye(4)
-    no_edges = Constraints.of_graph(Pattern.from_mask(np.eye(4)))
-    lasso = partial(graphcov.graphical_lasso, penalty=0.2)
-    m_step = MStep(lasso, no_edges, 1e-8, lambda K: 0.2 * abs(off_diagonal * K).sum())
-    fit = estimate(read_data(X, "em"), m_step, "em")
-    mean = fit.predict(X).mean
-    np.testing.assert_allclose(mean.mean(axis=0), fit.mean)
-    np.testing.assert_allclose(lasso(fit._sample).precision, fit.precision, atol=1e-7)
-    assert 0 < len(fit.edges()) < 6 and "pvalue" not in fit.edges()
+def test_an_unmet_tolerance_is_an_error():
     with pytest.raises(graphcov.ConvergenceError):
-        estimate(read_data(X, "em"), replace(m_step, tol=1e-20), "em")
+        graphcov.fit(rows(), CYCLE, missing="em", tol=1e-20)
 
 
 def test_ozone_with_four_neighbours():

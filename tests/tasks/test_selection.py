@@ -206,3 +206,10 @@ def test_a_pair_that_no_row_observes_does_not_end_the_search():
     X[:100, 0] = X[100:, 1] = np.nan
     fit = select(X, "stepwise", criterion="aic", direction="backward", missing="em")
     assert edges_of(fit) == set(combinations(range(4), 2)) - {(0, 1)}
+
+
+@pytest.mark.parametrize("learn", [select, graphcov.lasso_path])
+def test_a_problem_too_large_is_refused_before_its_covariance_is_formed(monkeypatch, learn):
+    monkeypatch.setattr("graphcov._memory.available_memory", lambda: 1e8)
+    with pytest.raises(MemoryError, match=r"on 3,000 variables.*Use fewer variables"):
+        learn(np.random.default_rng(0).normal(size=(5, 3000)))
