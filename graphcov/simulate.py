@@ -40,7 +40,7 @@ def gaussian(covariance: Any, n: int, *, seed: Any = None) -> Array:
 def wishart(
     covariance: Any, m: int, size: int | tuple[int, ...] = (), *, seed: Any = None
 ) -> Array:
-    """Wishart matrices, of shape (*size, p, p): each is a sum of m products xxᴴ.
+    """Wishart matrices, of shape ``(*size, p, p)``: each is a sum of m products xxᴴ.
 
     Divide by n for a sample covariance, where m = n if the mean is known and m = n − 1 if not.
     See the chapter "The γ statistic".

@@ -99,7 +99,7 @@ def nearest_neighbours(
 
 
 def chow_liu(data: Any) -> nx.Graph:
-    """The tree of greatest likelihood: the spanning tree that maximises −Σ log(1 − |r_ij|²).
+    """The tree of greatest likelihood: the spanning tree that maximises −Σ log(1 − abs(r_ij)²).
 
     Prim's algorithm finds it from one row of correlations at a time, so many variables need no
     p × p matrix. See the chapter "A sensor network".

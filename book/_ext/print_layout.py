@@ -54,7 +54,8 @@ def arrange(app: Sphinx, document: nodes.document, _: str) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    texescape.tex_replacements.append(("′", "$'$"))  # the text font has no prime
+    # The text font lacks these.
+    texescape.tex_replacements += [("′", "$'$"), ("ᵖ", "$^p$"), ("ₐ", "$_a$"), ("∏", r"$\prod$")]
     app.connect("builder-inited", number_by_chapter, priority=600)
     app.connect("doctree-read", name_chapter, priority=600)
     app.connect("doctree-resolved", arrange)

@@ -36,7 +36,7 @@ def graphical_lasso(
     missing: str | None = None,
     tol: float = 1e-8,
 ) -> Fit:
-    """A sparse precision matrix: the K that minimises tr SK − log det K + Σ λ_ij |K_ij|.
+    """A sparse precision matrix: the K that minimises tr SK − log det K + Σ λ_ij abs(K_ij).
 
     The sum runs over both triangles. At the solution, (K⁻¹ − S)_ij equals λ_ij sign K_ij on the
     edges, and is at most λ_ij in size elsewhere. See the chapter "The graphical lasso".

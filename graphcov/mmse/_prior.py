@@ -66,7 +66,8 @@ class Prior:
 
         Returns
         -------
-        An estimate of every variable for each z, in the form of `measurements`.
+        array, Series or DataFrame
+            An estimate of every variable for each z, in the form of `measurements`.
 
         Examples
         --------

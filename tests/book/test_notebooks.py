@@ -11,6 +11,13 @@ ROOT = Path(__file__).parents[2]
 CHAPTERS = sorted(ROOT.glob("book/*.ipynb"))
 PROBLEM_SETS = sorted(ROOT.glob("course/*.ipynb"))
 PAGES = CHAPTERS + sorted(ROOT.glob("book/*.md"))
+CONTENTS = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
+NUMBERED_CHAPTERS = [
+    ROOT / f"{entry['file']}.ipynb"
+    for part in CONTENTS["parts"]
+    if part.get("numbered")
+    for entry in part["chapters"]
+]
 
 
 def each(paths):
@@ -28,9 +35,8 @@ def prose(path):
 
 
 def test_the_contents_list_every_page():
-    contents = yaml.safe_load((ROOT / "_toc.yml").read_text(encoding="utf-8"))
-    listed = [entry["file"] for part in contents["parts"] for entry in part["chapters"]]
-    assert sorted([contents["root"], *listed]) == sorted(f"book/{page.stem}" for page in PAGES)
+    listed = [entry["file"] for part in CONTENTS["parts"] for entry in part["chapters"]]
+    assert sorted([CONTENTS["root"], *listed]) == sorted(f"book/{page.stem}" for page in PAGES)
 
 
 @each(CHAPTERS + PROBLEM_SETS)
@@ -63,12 +69,12 @@ def test_a_chapter_is_labelled_by_its_file_name(path):
     assert prose(path).startswith(f"(ch-{path.stem})=\n")
 
 
-@each(CHAPTERS)
+@each(NUMBERED_CHAPTERS)
 def test_a_chapter_ends_with_a_summary_and_exercises(path):
     assert re.findall(r"^## (.*)", prose(path), re.MULTILINE)[-2:] == ["Summary", "Exercises"]
 
 
-@each(CHAPTERS)
+@each(NUMBERED_CHAPTERS)
 def test_a_chapter_has_four_exercises_with_solutions(path):
     text = prose(path)
     exercises = re.findall(r"\{exercise(?:-start)?\} (.*)\n:label: (\S+)", text)
