@@ -8,7 +8,7 @@ estimate, and failing one, Newton steps finish the job.
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -48,6 +48,22 @@ def solve_convex(
     `constraints` are CVXPY's, on `variables`: K, then the user's own. Errors give positions.
     """
     deviations = np.sqrt(np.where(diagonal(S) > 0, diagonal(S), 1))
+    try:
+        return _solve_at_scale(S, variables, constraints, tol, deviations)
+    except ConvergenceError as error:
+        # Strong correlations make K far larger than the deviations suggest. Try its own scale.
+        if error.precision is None or not (diagonal(error.precision) > 0).all():
+            raise
+        scale = diagonal(error.precision) ** -0.5
+        if abs(np.log10(scale / deviations)).max() > 0.5:
+            with suppress(ConvergenceError, InfeasibleError, NoEstimateError):
+                return _solve_at_scale(S, variables, constraints, tol, scale)
+        raise
+
+
+def _solve_at_scale(
+    S: Array, variables: Sequence[Any], constraints: Sequence[Any], tol: float, deviations: Array
+) -> tuple[Array, float, ConeProgram]:
     compile_at = partial(compile_constraints, variables, constraints, is_complex=np.iscomplexobj(S))
     program = compile_at(deviations)
     best = _solve_directly(S / outer(program.scale), program)
@@ -186,8 +202,10 @@ def _widest_margin(program: ConeProgram) -> tuple[Array, float, Any]:
     status = _solve(-margin, constraints, _STRICT)
     if status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE):
         raise InfeasibleError("The constraints contradict each other. Remove or loosen one.")
-    # A rough solution will do if its margin is clear, because the estimate is certified anyway.
+    # A rough solution will do if it is clearly definite, because the estimate is certified anyway.
     width = -np.inf if margin.value is None else float(np.asarray(margin.value))
+    if status not in _SOLVED and width > 0:
+        width = np.linalg.eigvalsh(program.coordinates.matrix(np.asarray(x.value)))[0]
     if status not in _SOLVED and width < 1e-3:
         raise ConvergenceError(
             "The convex solver could not tell whether a positive definite matrix satisfies the "

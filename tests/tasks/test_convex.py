@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import graphcov
 from graphcov import ConvergenceError, InfeasibleError, Moments, NoEstimateError, closed_form
+from graphcov._solvers import convex
 
 MARKS = pd.read_csv(Path(__file__).parents[2] / "book/data/marks.csv")
 R = MARKS.corr().to_numpy()
@@ -109,10 +110,11 @@ def test_strong_correlations_with_no_constraints():
     assert_same_precision(fit_to(S, lambda K: []).precision, np.linalg.inv(S), atol=2e-5)
 
 
-def test_a_bound_on_the_determinant_scales_the_precision():
-    floor = 5 * np.log(2) - np.linalg.slogdet(R)[1] - np.log(UNITS.diagonal()).sum()
-    fit = fit_to(R * UNITS, lambda K: [cp.log_det(K) >= floor])
-    assert_same_precision(fit.precision * UNITS, 2 * np.linalg.inv(R))
+@pytest.mark.parametrize(("S", "factor"), [(R * UNITS, 2), (0.9999 + 0.0001 * R, 10)])
+def test_a_bound_on_the_determinant_scales_the_precision(S, factor):
+    fit = fit_to(S, lambda K: [cp.log_det(K) >= 5 * np.log(factor) - np.linalg.slogdet(S)[1]])
+    scale = np.sqrt(np.outer(S.diagonal(), S.diagonal()))
+    assert_same_precision(fit.precision * scale, factor * np.linalg.inv(S / scale), atol=2e-5)
 
 
 @pytest.mark.parametrize("S", [R * UNITS, 0.9999 + 0.0001 * R])
@@ -188,6 +190,12 @@ def test_three_students_have_no_estimate_and_four_have_one():
         graphcov.fit_convex(MARKS.iloc[[0, 30, 60]], two_triangles)
     assert caught.value.variables == ("mechanics", "vectors", "algebra")
     assert graphcov.fit_convex(MARKS.iloc[[0, 30, 60, 80]], two_triangles).df == 4
+
+
+def test_a_solver_that_stops_early_gives_no_verdict(monkeypatch):
+    monkeypatch.setitem(convex._STRICT, "max_iter", 1)
+    with pytest.raises(ConvergenceError):
+        graphcov.fit_convex(MARKS, lambda K: [K[0, 0] == 0])
 
 
 def test_a_constant_column_needs_a_bound():
