@@ -42,6 +42,7 @@ def log_gamma(model_covariance: Any, sample_covariance: Any) -> Any:
     -3786.9
     """
     model, labels = read_stack(model_covariance, "The model covariance", definite=True)
+    labels = labels if labels and labels.named else None  # An array is matched by position.
     sample, _ = read_stack(sample_covariance, "The sample covariance", labels, definite=True)
     if model.shape[-1] != sample.shape[-1]:
         raise ValueError(

@@ -50,3 +50,8 @@ def test_units_scale_and_column_order_make_no_difference():
 def test_refusals(sample, message):
     with pytest.raises(ValueError, match=message):
         gamma([np.eye(2)] * 3, sample)
+
+
+def test_an_array_is_matched_by_position_even_to_integer_labels():
+    frame = pd.DataFrame(np.diag([1, 9]), [1, 0], [1, 0])
+    assert gamma(frame.to_numpy(), frame) == gamma(frame, frame.to_numpy()) == pytest.approx(1)
