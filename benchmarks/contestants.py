@@ -97,7 +97,7 @@ def main(name: str, folder: Path, tol: float) -> None:
     warnings.simplefilter("ignore")
     call, precision_of = CONTESTANTS[name](dict(np.load(folder / "problem.npz")), tol)
     if name == "graphcov":
-        for _ in range(2):
+        for _ in range(3):
             call()  # loads the compiled kernels, whose memory is not the problem's
     print("ready", flush=True)
     result, seconds, megabytes = timed_with_memory(call)

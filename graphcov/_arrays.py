@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 Array = NDArray[Any]
 
 # A correlation matrix with an eigenvalue below this cannot be told from a singular one.
 SINGULAR = 1e-12
+# Rows handled at once, so that temporaries stay in the cache.
+STRIP = 64
 
 
 def adjoint(matrix: Array) -> Array:
@@ -59,14 +61,31 @@ def is_definite(matrix: Array) -> bool:
 
 def inverse_and_log_det(matrix: Array) -> tuple[Array, float]:
     """A⁻¹ and log det A for one positive definite A; raises LinAlgError for any other."""
-    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    factorise, square = get_lapack_funcs(("potrf", "lauum"), (matrix,))
     # LAPACK reads by columns, so it is handed the transpose and its answer is transposed back.
     factor, failed = factorise(matrix.T, lower=True)
     pivots = diagonal(factor)
     if failed or not np.isfinite(pivots).all():
         raise np.linalg.LinAlgError("the matrix is not positive definite")
     log_determinant = 2 * float(np.log(pivots).sum())
-    upper = invert(factor, lower=True, overwrite_c=True)[0].T
-    inverse = upper + adjoint(upper)
-    np.fill_diagonal(inverse, diagonal(upper))
+    inverse = square(_invert_lower(factor), lower=True, overwrite_c=True)[0].T
+    for start in range(0, len(inverse), STRIP):
+        stop = start + STRIP
+        inverse[stop:, start:stop] = adjoint(inverse[start:stop, stop:])
+        corner = inverse[start:stop, start:stop]
+        corner += adjoint(corner)
+        np.fill_diagonal(corner, diagonal(corner) / 2)
     return inverse, log_determinant
+
+
+def _invert_lower(factor: Array) -> Array:
+    """Overwrite a triangular matrix with its inverse. Halving it first doubles OpenBLAS's speed."""
+    half = len(factor) // 2
+    if half < 50:
+        factor[:] = get_lapack_funcs("trtri", (factor,))(factor, lower=True)[0]
+        return factor
+    multiply = get_blas_funcs("trmm", (factor,))
+    first, second = _invert_lower(factor[:half, :half]), _invert_lower(factor[half:, half:])
+    corner = multiply(1, first, factor[half:, :half], side=1, lower=True)
+    factor[half:, :half] = multiply(-1, second, corner, lower=True, overwrite_b=True)
+    return factor

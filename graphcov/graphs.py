@@ -6,15 +6,16 @@ are those that it mentions, in order of first mention. Pass ``vertices`` to give
 add isolated vertices, or to name the rows of an adjacency matrix.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csgraph
 
 from graphcov._arrays import Array
-from graphcov._inputs.graph import is_adjacency, read_graph
+from graphcov._inputs.graph import is_adjacency, read_graph, without_extras
 from graphcov._inputs.labels import Labels
 from graphcov._memory import require_memory
 from graphcov._solvers.ordering import chordal_fronts, perfect_order
@@ -198,9 +199,13 @@ def junction_tree(graph: Any, *, vertices: Vertices | None = None) -> "nx.Graph"
 
 
 def _read(graph: Any, vertices: Vertices | None) -> tuple[Pattern, Labels]:
-    if isinstance(graph, Iterator):
-        graph = list(graph)
-    labels = Labels.of(_mentioned(graph) if vertices is None else vertices)
+    if vertices is None:
+        # A frame is a matrix if its rows are named as its columns are.
+        graph = without_extras(
+            graph, Labels.of(graph.columns if isinstance(graph, pd.DataFrame) else ())
+        )
+        vertices = _mentioned(graph)
+    labels = Labels.of(vertices)
     pattern = read_graph(graph, labels)
     if pattern.size == 0:
         raise ValueError("The graph has no vertices. If it has no edges, name them in `vertices`.")
@@ -213,7 +218,7 @@ def _mentioned(graph: Any) -> Iterable[Hashable]:
         return ()
     if hasattr(graph, "adjacency"):
         return graph
-    if isinstance(graph, Mapping) and not isinstance(graph, Set):
+    if isinstance(graph, Mapping):
         groups = [graph, *graph.values()]
     else:
         table: Any = graph if hasattr(graph, "shape") else list(graph)
@@ -221,7 +226,7 @@ def _mentioned(graph: Any) -> Iterable[Hashable]:
         as_matrix = getattr(table, "columns", rows)
         if is_adjacency(table, Labels.of(as_matrix)):
             return as_matrix
-        groups = list(table.to_numpy() if hasattr(table, "columns") else table)
+        groups = list(table)
     members = chain.from_iterable(group for group in groups if isinstance(group, Iterable))
     return dict.fromkeys(member for member in members if isinstance(member, Hashable))
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import graphcov
 from graphcov import graphs
 
 SMALL_GRAPHS = nx.graph_atlas_g()[1:209]  # Every graph on one to six vertices.
@@ -109,3 +110,11 @@ def test_long_chain():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_fit_its_table_and_weighted_edges_are_graphs_too():
+    path = [("l1", "l2"), ("l2", "b2")]
+    fit = graphcov.fit(graphcov.datasets.frets(), path)
+    for form in (fit, fit.edges(), [(*edge, 0.5) for edge in path]):
+        assert graphs.separates(form, ["l1"], ["b2"], ["l2"])
+        assert {"l1", "l2"} in map(set, graphs.cliques(form))

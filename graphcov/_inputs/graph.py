@@ -27,8 +27,7 @@ def read_graph(graph: Any, labels: Labels) -> Pattern:
     """
     if isinstance(graph, Pattern):
         return graph
-    if hasattr(graph, "to_networkx") and not hasattr(graph, "columns"):
-        graph = graph.to_networkx()
+    graph = without_extras(graph, labels)
     if hasattr(graph, "adjacency"):
         if graph.is_directed():
             raise ValueError(
@@ -36,17 +35,13 @@ def read_graph(graph: Any, labels: Labels) -> Pattern:
                 "that contains it, or graph.to_undirected() to forget the directions."
             )
         return _from_neighbours(dict(graph.adjacency()), labels)
-    if isinstance(graph, Mapping) and not isinstance(graph, Set):  # networkx's edges are both.
+    if isinstance(graph, Mapping):
         return _from_neighbours(graph, labels)
     if isinstance(graph, str | bytes) or not isinstance(graph, Iterable):
         raise ValueError(
             "A graph is a list of edges or cliques, a networkx graph or an adjacency matrix, "
             f"not {graph!r}."
         )
-    if not hasattr(graph, "shape"):
-        graph = _without_weights(list(graph), labels)
-    if hasattr(graph, "columns") and (names := _end_columns(graph, labels)):
-        return _from_cliques(list(zip(*(graph[name] for name in names), strict=True)), labels)
     if is_adjacency(graph, labels):
         return _from_adjacency(graph, labels)
     if isinstance(graph, np.ndarray) and graph.ndim == 2 and graph.shape[1] == 2:
@@ -55,12 +50,25 @@ def read_graph(graph: Any, labels: Labels) -> Pattern:
     return _from_cliques(list(graph), labels)
 
 
+def without_extras(graph: Any, labels: Labels) -> Any:
+    """A fit as its graph, and a table or iterable of edges as a list with no weights."""
+    if hasattr(graph, "columns"):
+        names = _end_columns(graph, labels)
+        return list(zip(*(graph[name] for name in names), strict=True)) if names else graph
+    if hasattr(graph, "to_networkx"):
+        return graph.to_networkx()
+    whole = hasattr(graph, "shape") or hasattr(graph, "adjacency") or isinstance(graph, str | bytes)
+    # networkx's view of edges is both a mapping and a set.
+    of_neighbours = isinstance(graph, Mapping) and not isinstance(graph, Set)
+    if whole or of_neighbours or not isinstance(graph, Iterable):
+        return graph
+    return _without_weights(list(graph), labels)
+
+
 def is_adjacency(graph: Any, labels: Labels) -> bool:
     """Whether a table is to be read as a matrix, and not as a list of edges or cliques."""
-    if sparse.issparse(graph):
+    if sparse.issparse(graph) or hasattr(graph, "columns"):
         return True
-    if hasattr(graph, "columns"):
-        return graph.shape[1] != 2 or not _end_columns(graph, labels)
     if len(graph) == 0 or not isinstance(graph[0], list | tuple | np.ndarray):
         return False
     first, width = graph[0], len(graph[0])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphcov._arrays import Array, adjoint, diagonal, hermitian_part, outer
+from graphcov._arrays import STRIP, Array, adjoint, diagonal, hermitian_part, outer
 from graphcov._inputs.labels import Labels
 from graphcov._inputs.rows import as_double, read_table
 
@@ -38,7 +38,8 @@ def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tupl
             f"{what} has NaN or infinite entries for {labels.describe(culprits)}. Correct them; "
             "an entry that the model does not use may be 0."
         )
-    if np.array_equal(values, adjoint(values)):
+    strips = (np.s_[start : start + STRIP, start:] for start in range(0, len(values), STRIP))
+    if all(np.array_equal(values[strip], values.T[strip].conj()) for strip in strips):
         return values, labels
     excess = abs(values - adjoint(values)) - ASYMMETRY * outer(np.sqrt(abs(diagonal(values))))
     if excess.max() > 0:

@@ -54,8 +54,8 @@ def read_rows(
     incomplete = [column for column in suspects if np.isnan(values[:, column]).any()]
     if incomplete and not allow_missing:
         raise ValueError(
-            f"{what} has missing values (NaN) in {labels.describe(incomplete)}. Remove those rows "
-            'or, to fit, graphical_lasso or select, pass missing="em" or missing="drop".'
+            f"{what} has missing values (NaN) in {labels.describe(incomplete)}. Remove those rows, "
+            'or pass missing="em" or missing="drop" (fit, graphical_lasso and select take it).'
         )
     if _looks_like_covariance(values):
         raise ValueError(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from graphcov._arrays import Array, diagonal, hermitian_part, is_definite, outer
+from graphcov._solvers.compiled import Kernel
 from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.dense import from_definite, has_closed_form, newton_unknowns
 from graphcov._solvers.dispatch import FEW_UNKNOWNS, feasible_start, solve
@@ -28,6 +29,7 @@ def fit_many(S: Array, constraints: Constraints, tol: float = 1e-8) -> Array:
     size = 1 + NUMBERS_PER_GROUP // (unknowns**2 + constraints.size**2)
     groups = np.array_split(stack, 1 + (len(stack) - 1) // size)
     if unknowns > FEW_UNKNOWNS:
+        Kernel.always_compile()
         fitted = np.array([_fit_one(member, constraints, tol) for member in stack])
     else:
         fitted = np.concatenate([_fit_group(group, constraints, start, tol) for group in groups])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-# A job this small is always interpreted, in under a millisecond.
+# Jobs this small, of under a millisecond, never set the compiler off.
 SMALL_JOB = 1000
 # Larger ones are interpreted until they add up to this, so that one modest fit compiles nothing.
 INTERPRETER_ALLOWANCE = 100_000
@@ -17,18 +17,23 @@ class Kernel:
     renews its cache only when the caller's file changes.
     """
 
+    steps_asked = 0.0  # of all kernels together
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
-        self.steps_asked = 0.0
 
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
     def for_steps(self, steps: float) -> Callable[..., Any]:
-        if steps <= SMALL_JOB:
-            return self.function
-        self.steps_asked += steps
-        return self.function if self.steps_asked <= INTERPRETER_ALLOWANCE else self.compiled
+        if steps > SMALL_JOB:
+            Kernel.steps_asked += steps
+        return self.function if Kernel.steps_asked <= INTERPRETER_ALLOWANCE else self.compiled
+
+    @classmethod
+    def always_compile(cls) -> None:
+        """The two ways can differ by rounding, so work that must repeat exactly settles on one."""
+        cls.steps_asked = float("inf")
 
     @cached_property
     def compiled(self) -> Any:

@@ -1,6 +1,7 @@
 """Which entries of K a model leaves free, and what it prescribes for the rest."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -35,7 +36,7 @@ class Constraints:
     def size(self) -> int:
         return self.support.size
 
-    @property
+    @cached_property
     def is_graph(self) -> bool:
         """Whether zeros are all that is prescribed."""
         return bool(self.free.all())
@@ -49,6 +50,10 @@ class Constraints:
         """The number of real constraints: the degrees of freedom of the deviance."""
         total = self.size**2 if is_complex else self.size * (self.size + 1) // 2
         return total - self.free_count(is_complex)
+
+    def on_free(self, entries: Array) -> Array:
+        """The entries, with the prescribed ones set to zero."""
+        return entries if self.is_graph else entries * self.free
 
     def free_mask(self) -> Array:
         return self.support.dense(self.free)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from graphcov._arrays import Array, is_definite, outer
-from graphcov._memory import available_memory, fits_in_memory, require_memory
+from graphcov._memory import fits_in_memory
 from graphcov._solvers import chordal, cliques, existence
 from graphcov._solvers.constraints import Constraints
 from graphcov._solvers.dense import has_closed_form, newton_unknowns, solve_dense
-from graphcov._solvers.fronts import Fronts, analyse
+from graphcov._solvers.fronts import Fronts
 from graphcov._solvers.multifrontal import selected_inverse
 from graphcov._solvers.newton import newton_bytes
-from graphcov._solvers.ordering import chordal_fronts, minimum_degree_order
+from graphcov._solvers.ordering import chordal_fronts, sparse_fronts
 from graphcov._solvers.solution import Solution, certify, measure
 from graphcov._solvers.sparse import solve_sparse
 from graphcov._solvers.sweeps import sweep_graph
@@ -22,7 +22,6 @@ CHORDAL = "closed form: chordal graph"
 SMALL_SIZE = 40
 FEW_UNKNOWNS = 150
 MOST_NEWTON_UNKNOWNS = 12_000
-BYTES_PER_FILL = 64
 
 
 def solve(
@@ -137,7 +136,7 @@ def _solve_first_order(
     can_sweep = constraints.is_graph and fits_in_memory(12 * target.itemsize * size**2)
     fronts = None
     if not can_sweep or support.edge_count < size**2 / 25:
-        fronts = _sparse_fronts(constraints)
+        fronts = sparse_fronts(support)
     if can_sweep and (fronts is None or fronts.cost > size * support.edge_count):
         swept = sweep_graph(whole(), support.mask(), tol)
         if swept and swept.error <= tol:
@@ -146,7 +145,7 @@ def _solve_first_order(
             solution = measure(entries, inverse, target, constraints, "column sweeps")
             if solution.meets(tol):
                 return solution
-    fronts = fronts or _sparse_fronts(constraints)
+    fronts = fronts or sparse_fronts(support)
 
     cover = cliques.cover(support)
     # Give up once the steps have cost what Newton's method would.
@@ -154,25 +153,6 @@ def _solve_first_order(
     steps = 10 * (unknowns**3 / 6 + 100 * unknowns**2) / step_cost
     most_steps = int(np.clip(steps, 30, 5000))
     return solve_sparse(target, constraints, start, fronts, cover, tol, most_steps)
-
-
-def _sparse_fronts(constraints: Constraints) -> Fronts:
-    graph = constraints.support
-    densest = graph.size**2 / 2 * BYTES_PER_FILL
-    room = densest if fits_in_memory(densest) else available_memory()
-    fronts = analyse(graph, minimum_degree_order(graph), room / BYTES_PER_FILL)
-    advice = "Use a graph with fewer long-range edges, or a chordal one."
-    if fronts is None:
-        raise MemoryError(
-            f"Factorising K on this graph fills in more than {room / BYTES_PER_FILL:,.0f} entries, "
-            f"which need more than the {room / 1e9:,.1f} GB available. {advice}"
-        )
-    require_memory(
-        16.0 * (3 * fronts.panel_starts[-1] + fronts.widest**2 + fronts.stack_size),
-        "Factorising K on this graph",
-        advice,
-    )
-    return fronts
 
 
 def _require_local_estimate(

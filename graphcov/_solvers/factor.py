@@ -6,11 +6,9 @@ import numpy as np
 from scipy.sparse.linalg import SuperLU, splu
 
 from graphcov._arrays import Array
-from graphcov._solvers.constraints import Constraints
-from graphcov._solvers.dispatch import _sparse_fronts
 from graphcov._solvers.fronts import Fronts
 from graphcov._solvers.multifrontal import selected_inverse
-from graphcov._solvers.ordering import chordal_fronts
+from graphcov._solvers.ordering import chordal_fronts, sparse_fronts
 from graphcov._solvers.pattern import Pattern
 
 
@@ -19,7 +17,7 @@ class SparseFactor:
 
     def __init__(self, graph: Pattern, entries: Array, fronts: Fronts | None = None) -> None:
         self.graph, self.entries = graph, entries
-        self.fronts = fronts or chordal_fronts(graph) or _sparse_fronts(Constraints.of_graph(graph))
+        self.fronts = fronts or chordal_fronts(graph) or sparse_fronts(graph)
 
     def inverse_and_log_det(self) -> tuple[Array, float]:
         """The entries of K⁻¹ on the graph, and log det K."""

@@ -47,8 +47,10 @@ def components(R: Array, penalty: Array) -> list[Array]:
     Isolated variables are left out.
     """
     graph = Pattern.from_mask(np.abs(R) > penalty)
-    links = sparse.coo_array((np.ones(graph.edge_count), (graph.rows, graph.cols)), R.shape)
-    owner = connected_components(links, directed=False)[1]
+    starts, neighbours, _ = graph.adjacency
+    links = sparse.csr_array((np.ones(len(neighbours)), neighbours, starts), R.shape)
+    # The links run both ways, so strong components are the ordinary ones, with no transposing.
+    owner = connected_components(links, connection="strong")[1]
     groups = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
     return [group for group in groups if len(group) > 1]
 

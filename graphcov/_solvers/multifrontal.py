@@ -1,5 +1,7 @@
 """log det K and the entries of K⁻¹ on the graph, for the price of a sparse factorisation."""
 
+import math
+
 import numpy as np
 
 from graphcov._arrays import Array
@@ -17,7 +19,7 @@ def selected_inverse(fronts: Fronts, entries: Array) -> tuple[Array, float] | No
     stack = np.empty(fronts.stack_size, panels.dtype)
     steps = 3 * (fronts.cost + len(panels))
     log_det = _factorise.for_steps(steps)(fronts, panels, block, stack)
-    if not np.isfinite(log_det):
+    if not math.isfinite(log_det):
         return None
     _invert.for_steps(steps)(fronts, panels, block, stack)
     return panels, float(log_det)

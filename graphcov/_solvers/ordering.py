@@ -4,9 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from graphcov._arrays import Array
+from graphcov._memory import available_memory, fits_in_memory, require_memory
 from graphcov._solvers.compiled import Kernel
 from graphcov._solvers.fronts import Fronts, analyse
 from graphcov._solvers.pattern import Pattern
+
+EXACT_DEGREES_UP_TO = 5000
+BYTES_PER_FILL = 64
 
 
 def maximum_cardinality_order(graph: Pattern) -> Array:
@@ -31,24 +35,49 @@ def perfect_order(graph: Pattern) -> Array | None:
 
 def minimum_degree_order(graph: Pattern) -> Array:
     """An elimination order that creates little fill, from SuperLU."""
+    if graph.size <= EXACT_DEGREES_UP_TO:
+        places = _superlu_places(*graph.positions, "MMD_AT_PLUS_A")
+    else:
+        # COLAMD's approximate degrees stay quick with hubs or a huge fill. It orders AᵀA, so A
+        # gets a row for each edge, and a dummy column for each edge to keep it square.
+        dummies = graph.size + np.arange(graph.edge_count)
+        diagonal = np.arange(graph.size + graph.edge_count)
+        rows = np.concatenate([diagonal, dummies, dummies])
+        places = _superlu_places(rows, np.concatenate([diagonal, graph.rows, graph.cols]), "COLAMD")
+    return np.argsort(places[: graph.size])
+
+
+def _superlu_places(rows: Array, cols: Array, method: str) -> Array:
+    """SciPy offers an ordering only with a factorisation, so ask for one that drops everything."""
     from scipy.sparse.linalg import spilu
 
-    # SciPy offers the ordering only with a factorisation, so ask for one that drops everything.
-    rows, cols = graph.positions
     values = np.where(rows == cols, 1.0, 1e-9)
-    indices = rows.astype(np.int32), cols.astype(np.int32)
-    matrix = sparse.csc_array((values, indices), shape=(graph.size, graph.size))
-    factor = spilu(
-        matrix,
+    return spilu(
+        sparse.csc_array((values, (rows.astype(np.int32), cols.astype(np.int32)))),
         drop_tol=0.5,
         fill_factor=1,
-        permc_spec="MMD_AT_PLUS_A",
+        permc_spec=method,
         diag_pivot_thresh=0,
         relax=1,
         panel_size=1,
         options={"SymmetricMode": True, "Equil": False},
-    )
-    return np.argsort(factor.perm_c)
+    ).perm_c
+
+
+def sparse_fronts(graph: Pattern) -> Fronts:
+    """The fronts of a minimum degree order, or MemoryError if its fill cannot fit."""
+    densest = graph.size**2 / 2 * BYTES_PER_FILL
+    room = densest if fits_in_memory(densest) else available_memory()
+    fronts = analyse(graph, minimum_degree_order(graph), room / BYTES_PER_FILL)
+    advice = "Use a graph with fewer long-range edges, or a chordal one."
+    if fronts is None:
+        raise MemoryError(
+            f"Factorising K on this graph fills in more than {room / BYTES_PER_FILL:,.0f} entries, "
+            f"which need more than the {room / 1e9:,.1f} GB available. {advice}"
+        )
+    numbers = 3 * fronts.panel_starts[-1] + fronts.widest**2 + fronts.stack_size
+    require_memory(16.0 * numbers, "Factorising K on this graph", advice)
+    return fronts
 
 
 @Kernel

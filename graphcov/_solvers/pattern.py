@@ -66,8 +66,8 @@ class Pattern:
 
     def trace_product(self, first: Array, second: Array) -> float:
         """tr AB for the Hermitian matrices with these entries."""
-        on_diagonal = np.vdot(first[: self.size], second[: self.size])
-        return float((2 * np.vdot(first, second) - on_diagonal).real)
+        on_diagonal = float(np.vdot(first[: self.size], second[: self.size]).real)
+        return 2 * float(np.vdot(first, second).real) - on_diagonal
 
     def mask(self) -> Array:
         """True on the edges and the diagonal."""

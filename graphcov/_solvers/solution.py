@@ -48,7 +48,7 @@ def measure(
 ) -> Solution:
     """As `certify`, when K⁻¹ and log det K have just been computed from these entries."""
     support, (covariance, log_det) = constraints.support, inverse
-    residual = (target - covariance[support.positions]) * constraints.free
+    residual = constraints.on_free(target - covariance[support.positions])
     exists = (
         exists
         or residual_proves_existence(entries, residual, constraints)

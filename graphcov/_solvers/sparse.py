@@ -10,13 +10,13 @@ from graphcov._progress import progress
 from graphcov._solvers import chordal
 from graphcov._solvers.cliques import Cover, Preconditioner, precondition
 from graphcov._solvers.constraints import Constraints
+from graphcov._solvers.curvature import Curvature
 from graphcov._solvers.fronts import Fronts
 from graphcov._solvers.multifrontal import selected_inverse
 from graphcov._solvers.solution import Solution, residual_proves_existence
 from graphcov.errors import NoEstimateError
 
 METHOD = "sparse L-BFGS"
-MEMORY = 12
 
 
 def solve_sparse(
@@ -55,42 +55,6 @@ def _is_completable(fronts: Fronts, inverse: Array, residual: Array) -> bool:
     return chordal.complete(fronts, inverse + fronts.to_panels(residual))[1] < 0
 
 
-class _Curvature:
-    """The last few moves s and changes y of the gradient, which correct the preconditioner.
-
-    The two loops of L-BFGS are written as triangular solves with the products ⟨s_i, y_j⟩.
-    """
-
-    def __init__(self, constraints: Constraints, like: Array) -> None:
-        self.weights = np.where(np.arange(len(like)) < constraints.size, 1.0, 2.0)
-        self.free = constraints.free
-        self.moves, self.changes = np.zeros((2, MEMORY, len(like)), like.dtype)
-        self.products = np.zeros((MEMORY, MEMORY))
-        self.count = 0
-
-    def _inner(self, rows: Array, entries: Array) -> Array:
-        return rows[: self.count].view(float) @ (self.weights * entries).view(float)
-
-    def remember(self, move: Array, change: Array) -> None:
-        slot = self.count % MEMORY
-        self.moves[slot], self.changes[slot] = move, change
-        self.count += 1
-        self.products[slot] = 0
-        self.products[: self.count, slot] = self._inner(self.moves, change)
-
-    def direction(self, gradient: Array, precondition: Preconditioner) -> Array:
-        if self.count == 0:
-            return -0.5 * precondition(gradient) * self.free
-        moves, changes = self.moves[: self.count], self.changes[: self.count]
-        products, newest = self.products[: self.count, : self.count], (self.count - 1) % MEMORY
-        inverse, change = np.linalg.inv(products), changes[newest]
-        scale = products[newest, newest] / np.vdot(change, self.weights * precondition(change)).real
-        first = inverse @ self._inner(self.moves, gradient)
-        inner = scale * precondition(gradient - first @ changes) * self.free
-        second = (products.diagonal() * first - self._inner(self.changes, inner)) @ inverse
-        return -(inner + second @ moves)
-
-
 def _descend(
     target: Array,
     constraints: Constraints,
@@ -100,14 +64,14 @@ def _descend(
     fixed: Preconditioner | None,
 ) -> Iterator[tuple[Array, float, Array, Array]]:
     """Yield K, log det K, the gradient S − K⁻¹ on the free entries, and the panels of K⁻¹."""
-    inner, free = constraints.support.trace_product, constraints.free
+    inner = constraints.support.trace_product
     evaluation = selected_inverse(fronts, entries)
     if evaluation is None:
         return
     inverse, log_det = evaluation
     covariance = fronts.to_entries(inverse)
-    gradient = (target - covariance) * free
-    curvature = _Curvature(constraints, entries)
+    gradient = constraints.on_free(target - covariance)
+    curvature = Curvature(constraints, entries.dtype)
     while True:
         yield entries, log_det, gradient, inverse
         try:
@@ -115,7 +79,7 @@ def _descend(
         except NoEstimateError:  # It is the iterate that has turned singular, and not S.
             return
         direction = curvature.direction(gradient, preconditioner)
-        slope, linear, length = inner(gradient, direction), inner(target, direction), 1.0
+        slope, length = inner(gradient, direction), 1.0
         while True:
             if not slope < 0 or length < 1e-10:
                 return
@@ -125,15 +89,15 @@ def _descend(
                 length /= 4
                 continue
             covariance = fronts.to_entries(evaluation[0])
-            new_gradient = (target - covariance) * free
+            new_gradient = constraints.on_free(target - covariance)
             new_slope = inner(new_gradient, direction)
             # Near the optimum, rounding hides the fall in value, and the slope tells instead.
-            fall = length * linear - (evaluation[1] - log_det)
             close = -length * slope < 1e-3 and new_slope < -0.9 * slope
-            if close or fall <= 1e-4 * length * slope:
+            if close or inner(target, move) - (evaluation[1] - log_det) <= 1e-4 * length * slope:
                 break
             length /= 2
         if new_slope > 0.999999 * slope:
-            curvature.remember(move, new_gradient - gradient)
+            product = length * (new_slope - slope)
+            curvature.remember(move, new_gradient - gradient, product, preconditioner)
         entries, gradient = trial, new_gradient
         inverse, log_det = evaluation

@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphcov._arrays import Array, inverse_and_log_det
-
-# Rows handled at once, so that temporaries stay in the cache.
-STRIP = 64
+from graphcov._arrays import STRIP, Array, inverse_and_log_det
 
 
 class Iterate(NamedTuple):
@@ -32,7 +29,8 @@ def certify(K: Array, R: Array, penalty: Array) -> Iterate | None:
     error = 0.0
     for start in range(0, len(K), STRIP):
         part = np.s_[start : start + STRIP, start:]
-        gap, support = W[part] - R[part], K[part] != 0
+        gap = W[part] - R[part]
+        support = np.divmod(np.flatnonzero(K[part] != 0), gap.shape[1])
         on_support = gap[support] - penalty[part][support] * np.sign(K[part][support])
         error = max(error, np.abs(on_support).max(), (np.abs(gap) - penalty[part]).max())
     return Iterate(K, W, float(error), log_det)

@@ -202,8 +202,12 @@ def sweep(
     tol: float,
     slack: float,
     overshoot: float,
+    first: int,
+    last: int,
 ) -> float:
-    """Update every row of W. Returns the largest change, or infinity if W stops being definite.
+    """Update the rows first … last − 1 of W. Returns the largest change.
+
+    That is infinite if W stops being definite.
 
     `old` and `new` hold the regressions as compressed rows (starts, columns, coefficients), and
     `variances` their residual variances. Each is solved to `tol` on the variables likely to
@@ -215,12 +219,13 @@ def sweep(
     starts, columns, values = new
     row, residual, spread = np.empty(p, W.dtype), np.empty(p, W.dtype), np.zeros(p, W.dtype)
     b, weights = np.empty(2 * p, W.dtype), np.empty(p, penalty.dtype)
-    active, likely = np.empty(p + 1, np.uint32), np.empty(p, np.bool_)
+    active, likely = np.empty(p + 1, np.uint32), np.zeros((p + 7) // 8 * 8, np.bool_)
+    eights = likely.view(np.uint64)  # Most flags are false, so eight are tested at once.
     share, further = penalty.dtype.type(NEARLY_ACTIVE**2), penalty.dtype.type(overshoot)
     # Writing one column of a large matrix misses the cache at every entry, so columns wait.
     batch = 16 if p > 256 else 1
-    change, waiting = 0.0, 0
-    for j in range(p):
+    change, waiting = 0.0, first
+    for j in range(first, last):
         copy_into_columns(W, j, waiting, j)
         for c in range(p):
             likely[c] = squared(W[j, c] - R[j, c]) >= share * penalty[j, c] * penalty[j, c]
@@ -229,9 +234,11 @@ def sweep(
             spread[old_columns[e]] = old_values[e]
         likely[j] = False
         size = 0
-        for c in range(p):
-            active[size] = c
-            size += likely[c]
+        for word in range(len(eights)):
+            if eights[word]:
+                for c in range(np.uint32(8 * word), np.uint32(8 * word + 8)):
+                    active[size] = c
+                    size += likely[c]
         for a in range(size):
             b[a] = spread[active[a]]
             spread[active[a]] = 0
@@ -281,7 +288,7 @@ def sweep(
             W[j, c] = beyond if allowed else row[c]
         for i in range(waiting, j):
             W[i, j] = W[j, i].conjugate()
-        if j + 1 - waiting == batch or j + 1 == p:
+        if j + 1 - waiting == batch or j + 1 == last:
             for i in range(p):
                 copy_into_columns(W, i, waiting, j + 1)
             waiting = j + 1

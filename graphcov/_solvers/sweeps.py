@@ -4,6 +4,8 @@ Both minimise tr RK − log det K + Σ penalty_ij |K_ij| for a correlation matri
 zero leaves an entry free, as on the diagonal, and an infinite one makes it absent.
 """
 
+from time import perf_counter
+
 import numpy as np
 
 from graphcov._arrays import Array
@@ -18,6 +20,7 @@ SINGLE_UNTIL_CHANGE = 3e-6
 # is dense or the sweeps are slow, since a short move then hides a long way to go.
 INNER_SHARE = 0.03
 DEMANDING_INNER_SHARE = 0.007
+LONGEST_RUN = 256
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
 
 
@@ -56,7 +59,8 @@ def feasible_start(R: Array, penalty: Array, towards: Array | None = None) -> Ar
     gap = -R if towards is None else np.where(penalty > 0, towards - R, 0)
     np.fill_diagonal(gap, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        room = penalty / np.abs(gap)
+        room = np.abs(gap)
+        np.divide(penalty, room, out=room)
     share = np.fmin.reduce(room, axis=None, initial=1.0)
     gap *= share
     gap += R
@@ -69,7 +73,7 @@ class _Sweeps:
     def __init__(self, R: Array, penalty: Array, start: Iterate | None, hasty: bool) -> None:
         p = len(R)
         self.R, self.penalty = np.ascontiguousarray(R), np.ascontiguousarray(penalty)
-        self.hasty, self.broken = hasty, False
+        self.hasty, self.broken, self.run = hasty, False, 4
         self.variances = np.ones(p)
         self.W = feasible_start(self.R, self.penalty, start.covariance if start else None)
         self.regressions: tuple[Array, Array, Array]
@@ -104,17 +108,15 @@ class _Sweeps:
         scale = min(last_change, self.variances.min()) * (1 if self.hasty else 1e-4)
         scale = max(scale, 30 * float(np.finfo(self.W.dtype).eps))
         demanding = overshoot > 0.25 or self.regressions[0][-1] > self.W.size / 4
-        change = sweep.compiled(
-            self.W,
-            *self.problem,
-            self.regressions,
-            self.spare,
-            self.variances,
-            self.scratch,
-            (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * scale,
-            scale,
-            overshoot,
-        )
+        arrays = self.W, *self.problem, self.regressions, self.spare, self.variances, self.scratch
+        inner_tol = (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * scale
+        change, first = 0.0, 0
+        while first < len(self.W) and np.isfinite(change):
+            # Python hears Ctrl-C only between calls, so slow rows go in short runs.
+            began, last = perf_counter(), min(first + self.run, len(self.W))
+            change = max(change, sweep.compiled(*arrays, inner_tol, scale, overshoot, first, last))
+            quick = perf_counter() - began < 0.02
+            first, self.run = last, min(4 * self.run, LONGEST_RUN) if quick else 1
         self.broken = not np.isfinite(change)
         if not self.broken:
             self.regressions, self.spare = self.spare, self.regressions
@@ -147,16 +149,18 @@ def _converge(state: _Sweeps, tol: float, patience: int) -> Iterate | None:
             if len(changes) > 4 and len(changes) % 2 and changes[-3]:
                 overshoot = _better_overshoot(overshoot, np.sqrt(change / changes[-3]))
             overshoot = max(overshoot, LEAST_OVERSHOOT) if state.hasty else 0.0
+            # The error is about the change that the next sweep would make.
+            expected = change * min(2 * rate, 1)
             if state.single:
                 if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or waited > 8:
                     state.set_precision(single=False)
-            elif change <= certify_below:
+            elif expected <= certify_below:
                 # The certificate costs several sweeps, so a miss is used to aim the next one.
                 current = state.certified()
                 best = better(best, current)
                 if (current and current.error <= tol) or change < 1e-15:
                     return best
-                certify_below = change * (0.5 * tol / current.error if current else 0.01)
+                certify_below = expected * (0.5 * tol / current.error if current else 0.01)
     return better(best, state.certified())
 
 

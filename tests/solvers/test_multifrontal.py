@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import graphcov
 from graphcov._inputs.graph import read_graph
 from graphcov._inputs.labels import Labels
 from graphcov._solvers.cliques import cover
@@ -41,9 +42,10 @@ def test_chordality_agrees_with_networkx_on_every_graph_of_six_vertices():
         assert (perfect_order(pattern_of(graph)) is not None) == nx.is_chordal(graph)
 
 
-def test_minimum_degree_fills_a_grid_less_than_its_natural_order():
-    grid = pattern_of(nx.grid_2d_graph(40, 40))
-    banded = analyse(grid, np.arange(1600), np.inf)
+@pytest.mark.parametrize("side", [40, 80])
+def test_minimum_degree_fills_a_grid_less_than_its_natural_order(side):
+    grid = pattern_of(nx.grid_2d_graph(side, side))
+    banded = analyse(grid, np.arange(side**2), np.inf)
     assert analyse(grid, minimum_degree_order(grid), np.inf).cost < banded.cost / 4
 
 
@@ -55,3 +57,11 @@ def test_the_cover_is_of_maximal_cliques_and_misses_nothing():
     found = {frozenset(cliques.clique(index)) for index in range(len(cliques.widths))}
     assert found <= set(map(frozenset, nx.find_cliques(graph)))
     assert set(cliques.tables) == set(range(26 + pattern.edge_count))
+
+
+def test_a_fill_that_cannot_fit_is_refused(monkeypatch):
+    for module in ("graphcov._memory", "graphcov._solvers.ordering"):
+        monkeypatch.setattr(f"{module}.available_memory", lambda: 2e8)
+    rng = np.random.default_rng(0)
+    with pytest.raises(MemoryError, match="fills in more than"):
+        graphcov.fit(rng.normal(size=(30, 20_000)), rng.integers(20_000, size=(100_000, 2)))
