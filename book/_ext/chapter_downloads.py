@@ -58,9 +58,7 @@ def write_downloads(app: Sphinx, error: Exception | None) -> None:
                 write_download(source, target)
 
 
-def add_archive_button(
-    app: Sphinx, page: str, _: str, context: dict[str, Any], __: Any
-) -> None:
+def add_archive_button(app: Sphinx, page: str, _: str, context: dict[str, Any], __: Any) -> None:
     if context.get("page_source_suffix") != ".ipynb":
         return
     button = {

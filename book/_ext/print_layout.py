@@ -32,9 +32,7 @@ def link_exercises(app: Sphinx, document: nodes.document) -> None:
     for link in list(document.findall(addnodes.number_reference)):
         label = link.get("refuri", "").partition("#")[2]
         if label in app.env.sphinx_exercise_registry:
-            link.parent.replace(
-                link, latex(rf"\hyperref[exercise:{label}]{{{link.astext()}}}")
-            )
+            link.parent.replace(link, latex(rf"\hyperref[exercise:{label}]{{{link.astext()}}}"))
 
 
 def set_back_matter(app: Sphinx, document: nodes.document) -> None:
@@ -57,12 +55,7 @@ def arrange(app: Sphinx, document: nodes.document, _: str) -> None:
 
 def setup(app: Sphinx) -> dict[str, bool]:
     # The text font lacks these.
-    texescape.tex_replacements += [
-        ("′", "$'$"),
-        ("ᵖ", "$^p$"),
-        ("ₐ", "$_a$"),
-        ("∏", r"$\prod$"),
-    ]
+    texescape.tex_replacements += [("′", "$'$"), ("ᵖ", "$^p$"), ("ₐ", "$_a$"), ("∏", r"$\prod$")]
     app.connect("builder-inited", number_by_chapter, priority=600)
     app.connect("doctree-read", name_chapter, priority=600)
     app.connect("doctree-resolved", arrange)

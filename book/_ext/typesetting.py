@@ -14,10 +14,7 @@ def set_proofs(app: Sphinx, document: nodes.document) -> None:
     for proof in list(document.findall(proof_node)):
         box = proof[0]
         opening = box.next_node(nodes.Text)
-        lead = [
-            nodes.emphasis(text="Proof."),
-            nodes.Text(opening.removeprefix("Proof.")),
-        ]
+        lead = [nodes.emphasis(text="Proof."), nodes.Text(opening.removeprefix("Proof."))]
         opening.parent.replace(opening, lead)
         if not isinstance(box[-1], nodes.paragraph):
             box += nodes.paragraph()
@@ -47,14 +44,10 @@ class TiePunctuationToFormulas(SphinxPostTransform):
     def run(self) -> None:
         for formula in list(self.document.findall(nodes.math)):
             text = formula.next_node(descend=False, siblings=True)
-            if isinstance(text, nodes.Text) and (
-                tail := re.match(r"[.,;:?)]+|th\b", text)
-            ):
+            if isinstance(text, nodes.Text) and (tail := re.match(r"[.,;:?)]+|th\b", text)):
                 text.parent.replace(text, nodes.Text(text[tail.end() :]))
                 tied = [formula.deepcopy(), nodes.Text(tail[0])]
-                formula.parent.replace(
-                    formula, nodes.inline("", "", *tied, classes=["tied"])
-                )
+                formula.parent.replace(formula, nodes.inline("", "", *tied, classes=["tied"]))
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

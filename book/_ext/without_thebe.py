@@ -8,13 +8,9 @@ from typing import Any
 from sphinx.application import Sphinx
 
 
-def drop_scripts(
-    app: Sphinx, page: str, _: str, context: dict[str, Any], __: Any
-) -> None:
+def drop_scripts(app: Sphinx, page: str, _: str, context: dict[str, Any], __: Any) -> None:
     scripts = context["script_files"]
-    scripts[:] = [
-        s for s in scripts if "thebe" not in f"{s.filename} {s.attributes}".lower()
-    ]
+    scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename} {s.attributes}".lower()]
 
 
 def setup(app: Sphinx) -> dict[str, bool]:

@@ -1,10 +1,9 @@
 """The memory of L-BFGS: recent moves s, and the changes y that they made in the gradient."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from graphcov._arrays import Array
+from graphcov._solvers.cliques import Preconditioner
 from graphcov._solvers.compiled import Kernel
 from graphcov._solvers.constraints import Constraints
 
@@ -24,7 +23,7 @@ class Curvature:
         self.count, self.scale = 0, 0.5
 
     def remember(
-        self, move: Array, change: Array, product: float, precondition: Callable[[Array], Array]
+        self, move: Array, change: Array, product: float, precondition: Preconditioner
     ) -> None:
         """`product` is ⟨s, y⟩."""
         slot = self.count % MEMORY
@@ -35,7 +34,7 @@ class Curvature:
         if self.count <= 2 or self.count % 4 == 0:
             self.scale = product / self.inner(change, precondition(change))
 
-    def direction(self, gradient: Array, precondition: Callable[[Array], Array]) -> Array:
+    def direction(self, gradient: Array, precondition: Preconditioner) -> Array:
         """The two loops of L-BFGS, on either side of the scaled preconditioner."""
         correct = _correct.for_steps(MEMORY * len(gradient))
         shared = self.products, self.weights, self.count, self.diagonal
