@@ -38,6 +38,7 @@ parts:
       - file: book/api
       - file: book/api-modules
       - file: book/coming-from
+      - file: book/performance
       - file: book/instructors
       - file: book/concordance
       - file: book/errata

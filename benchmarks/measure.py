@@ -1,5 +1,6 @@
 """Time and peak memory of a call. Memory is read from Linux's /proc."""
 
+import ctypes
 import re
 import time
 from collections.abc import Callable
@@ -16,6 +17,7 @@ def _megabytes(field: str) -> float:
 
 def timed_with_memory(call: Callable[[], Any]) -> tuple[Any, float, float]:
     """The result, the seconds, and the megabytes by which resident memory rose at its peak."""
+    ctypes.CDLL(None).malloc_trim(0)  # Memory kept from earlier calls would hide the rise.
     Path("/proc/self/clear_refs").write_text("5")
     before, began = _megabytes("VmRSS"), time.perf_counter()
     result = call()
