@@ -68,19 +68,7 @@ def assert_is_the_estimate(K, S, free):
     assert np.linalg.eigvalsh(np.where(free, S / scale, covariance))[0] > 0
 
 
-@CASES
-@given(
-    seed=SEEDS,
-    kind=st.sampled_from(list(GRAPHS)),
-    prescribed=st.sampled_from(["none", "none", "few", "many", "block"]),
-    is_complex=st.booleans(),
-    common=st.sampled_from([0, 1, 10]),
-    spread=st.sampled_from([0, 8]),
-    spare_rows=st.sampled_from([3, 10, 200]),
-)
-def test_an_estimate_that_exists_is_found(
-    seed, kind, prescribed, is_complex, common, spread, spare_rows
-):
+def fit_random_problem(seed, kind, prescribed, is_complex, common, spread, spare_rows):
     rng = np.random.default_rng(seed)
     mask = graph_mask(kind, rng)
     # More rows than any vertex has neighbours give an estimate, however many columns there are.
@@ -91,12 +79,32 @@ def test_an_estimate_that_exists_is_found(
     fixed = {(i, j): value / units[i] / units[j] for (i, j), value in values.items()}
 
     fit = graphcov.fit(X, mask, fixed=fixed)
-    event(fit.method + (", complex" if is_complex else ""))
     assert not fit.precision[~mask].any()
     for (i, j), value in fixed.items():
         assert fit.precision[i, j] == value
         mask[i, j] = mask[j, i] = False
     assert_is_the_estimate(fit.precision, np.atleast_2d(np.cov(X.T, bias=True)), mask)
+    return fit
+
+
+@CASES
+@given(
+    seed=SEEDS,
+    kind=st.sampled_from(list(GRAPHS)),
+    prescribed=st.sampled_from(["none", "none", "few", "many", "block"]),
+    is_complex=st.booleans(),
+    common=st.sampled_from([0, 1, 10]),
+    spread=st.sampled_from([0, 8]),
+    spare_rows=st.sampled_from([3, 10, 200]),
+)
+def test_an_estimate_that_exists_is_found(**case):
+    event(fit_random_problem(**case).method + (", complex" if case["is_complex"] else ""))
+
+
+def test_a_block_prescribed_far_from_the_data_s_scale_is_reached():
+    # Newton's method needs over 500 steps here.
+    case = {"kind": "grid", "prescribed": "block", "common": 10, "spread": 0, "spare_rows": 3}
+    fit_random_problem(seed=11186, is_complex=True, **case)
 
 
 def best_completion(S, mask):

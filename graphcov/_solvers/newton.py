@@ -13,6 +13,8 @@ from graphcov._arrays import SINGULAR, Array, adjoint, diagonal, hermitian_part
 from graphcov._progress import progress
 
 MOST_STEPS = 300
+# The way from a remote start can be long, though every step makes progress.
+MOST_STEPS_ON_PATH = 5000
 # A start is remote if its squared decrement, for each variable, is above this.
 REMOTE = 25
 # Below this decrement a full step stays positive definite and lowers the objective.
@@ -96,6 +98,7 @@ def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
     ceiling = np.maximum(diagonal(points).max(axis=1), 1) / SINGULAR
     weights = np.ones(len(points))
     active = np.arange(len(points))
+    deadline = MOST_STEPS
     for count in _counting(len(coordinates.rows)):
         point, weight = points[active], weights[active]
         try:
@@ -126,13 +129,15 @@ def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
         # Convergence is quadratic, so the error after a step is about its squared decrement.
         unfinished = ((squared_decrement > tol / 100) & (length > 0)) | (weight < 1)
         active = active[unfinished & (diagonal(point).max(axis=1) < ceiling[active])]
-        if len(active) == 0:
+        if (weight < 1).any():
+            deadline = count + MOST_STEPS
+        if len(active) == 0 or count == deadline:
             break
     return points.reshape(shape)
 
 
 def _counting(unknowns: int) -> Iterable[int]:
-    steps = range(MOST_STEPS)
+    steps = range(MOST_STEPS_ON_PATH)
     return progress("Newton steps", iterable=iter(steps)) if unknowns > 1000 else steps
 
 
