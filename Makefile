@@ -7,6 +7,8 @@ PRINT := _build/print
 PDF := gaussian-graphical-models.pdf
 # Without --all, a second build would skip unchanged pages, and their warnings with them.
 STRICT := --all --warningiserror --keep-going
+# nbgrader and Jupyter look for their helper programs on the PATH.
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: book pdf course test test-site test-grading test-install lint refresh bench
 
@@ -46,7 +48,7 @@ lint: $(READY)
 
 refresh: $(READY)
 	$(BIN)/ruff format $(NOTEBOOKS)
-	PATH="$(CURDIR)/$(BIN):$$PATH" OMP_NUM_THREADS=1 TQDM_DISABLE=1 $(BIN)/jupyter nbconvert \
+	OMP_NUM_THREADS=1 TQDM_DISABLE=1 $(BIN)/jupyter nbconvert \
 		--to notebook --inplace --execute --ExecutePreprocessor.record_timing=False $(NOTEBOOKS)
 	@# A pass of its own: within one pass, nbconvert merges printed lines before it runs the cells.
 	$(BIN)/jupyter nbconvert --to notebook --inplace --coalesce-streams $(NOTEBOOKS)
