@@ -28,6 +28,7 @@ sphinx:
   local_extensions:
     chapter_downloads: book/_ext
     print_layout: book/_ext
+    print_tables: book/_ext
     typesetting: book/_ext
     without_thebe: book/_ext
   recursive_update: true

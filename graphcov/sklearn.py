@@ -86,7 +86,8 @@ class GraphicalModel(_Estimator):
     Examples
     --------
     >>> import graphcov
-    >>> estimator = GraphicalModel([("l1", "b1"), ("l2", "b2")]).fit(graphcov.datasets.frets())
+    >>> heads = graphcov.datasets.frets()
+    >>> estimator = GraphicalModel([("l1", "b1"), ("l2", "b2")]).fit(heads)
     >>> int(np.count_nonzero(estimator.precision_))
     8
     """

@@ -54,8 +54,9 @@ def arrange(app: Sphinx, document: nodes.document, _: str) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
-    # The text font lacks these.
-    texescape.tex_replacements += [("′", "$'$"), ("ᵖ", "$^p$"), ("ₐ", "$_a$"), ("∏", r"$\prod$")]
+    # The text font lacks these. Code blocks print $, ^ and _ as they stand.
+    signs = {"′": r"\sp{\prime}", "ᵖ": r"\sp{p}", "ₐ": r"\sb{a}", "∏": r"\prod"}
+    texescape.tex_replacements += [(sign, rf"\({formula}\)") for sign, formula in signs.items()]
     app.connect("builder-inited", number_by_chapter, priority=600)
     app.connect("doctree-read", name_chapter, priority=600)
     app.connect("doctree-resolved", arrange)

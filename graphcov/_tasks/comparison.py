@@ -48,7 +48,8 @@ def compare(
     >>> import graphcov
     >>> heads = graphcov.datasets.frets()
     >>> pairs = [("l1", "b1"), ("l2", "b2")]
-    >>> result = compare(graphcov.fit(heads, pairs), graphcov.fit(heads, [*pairs, ("b1", "b2")]))
+    >>> linked = [*pairs, ("b1", "b2")]
+    >>> result = compare(graphcov.fit(heads, pairs), graphcov.fit(heads, linked))
     >>> result.df, result.pvalue < 0.001
     (1, True)
     """

@@ -72,7 +72,8 @@ class Prior:
         Examples
         --------
         >>> from graphcov.mmse import Problem
-        >>> prior = Problem([[1, 0.5], [0.5, 1]], noise=1, observed=[0]).dempster([(0, 1)])
+        >>> problem = Problem([[1, 0.5], [0.5, 1]], noise=1, observed=[0])
+        >>> prior = problem.dempster([(0, 1)])
         >>> prior.estimate([[4], [8]])
         array([[2., 1.],
                [4., 2.]])
