@@ -1,12 +1,12 @@
 """The graphical lasso on the correlation scale: split it up, and choose a method for each part."""
 
+from itertools import pairwise
+
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from graphcov._arrays import Array, is_definite
+from graphcov._solvers.compiled import Kernel
 from graphcov._solvers.lasso_newton import newton_lasso, unbounded
-from graphcov._solvers.pattern import Pattern
 from graphcov._solvers.subgradient import Iterate, clip
 from graphcov._solvers.sweeps import sweep_lasso
 from graphcov.errors import NoEstimateError
@@ -46,13 +46,26 @@ def components(R: Array, penalty: Array) -> list[Array]:
 
     Isolated variables are left out.
     """
-    graph = Pattern.from_mask(np.abs(R) > penalty)
-    starts, neighbours, _ = graph.adjacency
-    links = sparse.csr_array((np.ones(len(neighbours)), neighbours, starts), R.shape)
-    # The links run both ways, so strong components are the ordinary ones, with no transposing.
-    owner = connected_components(links, connection="strong")[1]
-    groups = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
-    return [group for group in groups if len(group) > 1]
+    order, ends = _search.for_steps(R.size / 2)(R, penalty)
+    return [np.sort(order[begin:end]) for begin, end in pairwise(ends) if end - begin > 1]
+
+
+@Kernel
+def _search(R: Array, penalty: Array) -> tuple[Array, Array]:
+    """The variables, a component after another. Only those not yet reached are ever compared."""
+    order, ends = np.arange(len(R)), np.zeros(len(R) + 1, np.int64)
+    count = reached = 0
+    for place in range(len(R)):
+        vertex, reached = order[place], max(reached, place + 1)
+        for k in range(reached, len(R)):
+            other = order[k]
+            if abs(R[vertex, other]) > penalty[vertex, other]:
+                order[k], order[reached] = order[reached], other
+                reached += 1
+        if reached == place + 1:
+            count += 1
+            ends[count] = reached
+    return order, ends[: count + 1]
 
 
 def _solve_connected(

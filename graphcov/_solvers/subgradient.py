@@ -32,7 +32,9 @@ def certify(K: Array, R: Array, penalty: Array) -> Iterate | None:
         gap = W[part] - R[part]
         support = np.divmod(np.flatnonzero(K[part] != 0), gap.shape[1])
         on_support = gap[support] - penalty[part][support] * np.sign(K[part][support])
-        error = max(error, np.abs(on_support).max(), (np.abs(gap) - penalty[part]).max())
+        excess = np.abs(gap, out=gap).real
+        excess -= penalty[part]
+        error = max(error, np.abs(on_support).max(), excess.max())
     return Iterate(K, W, float(error), log_det)
 
 

@@ -137,15 +137,13 @@ def regress(
 def combine_rows(W: Array, active: Array, b: Array, size: int, row: Array) -> None:
     """row = Σ b_a W[active[a]], four rows at a time so that `row` is written less often."""
     row[:] = 0
-    for a in range(0, size - 3, 4):
+    for a in range(size, size + 3):  # The last four are made up with zero terms.
+        active[a], b[a] = 0, 0
+    for a in range(0, size, 4):
         i0, i1, i2, i3 = active[a], active[a + 1], active[a + 2], active[a + 3]
         b0, b1, b2, b3 = b[a], b[a + 1], b[a + 2], b[a + 3]
         for c in range(len(row)):
             row[c] += b0 * W[i0, c] + b1 * W[i1, c] + b2 * W[i2, c] + b3 * W[i3, c]
-    for a in range(size - size % 4, size):
-        i0, b0 = active[a], b[a]
-        for c in range(len(row)):
-            row[c] += b0 * W[i0, c]
 
 
 @Kernel
@@ -218,9 +216,10 @@ def sweep(
     old_starts, old_columns, old_values = old
     starts, columns, values = new
     row, residual, spread = np.empty(p, W.dtype), np.empty(p, W.dtype), np.zeros(p, W.dtype)
-    b, weights = np.empty(2 * p, W.dtype), np.empty(p, penalty.dtype)
-    active, likely = np.empty(p + 1, np.uint32), np.zeros((p + 7) // 8 * 8, np.bool_)
+    b, weights = np.empty(2 * p + 2, W.dtype), np.empty(p, penalty.dtype)
+    active, likely = np.empty(p + 2, np.uint32), np.zeros((p + 7) // 8 * 8, np.bool_)
     eights = likely.view(np.uint64)  # Most flags are false, so eight are tested at once.
+    marked = np.empty(len(eights), np.uint32)
     share, further = penalty.dtype.type(NEARLY_ACTIVE**2), penalty.dtype.type(overshoot)
     # Writing one column of a large matrix misses the cache at every entry, so columns wait.
     batch = 16 if p > 256 else 1
@@ -233,12 +232,15 @@ def sweep(
             likely[old_columns[e]] = True
             spread[old_columns[e]] = old_values[e]
         likely[j] = False
-        size = 0
+        words = size = 0
         for word in range(len(eights)):
-            if eights[word]:
-                for c in range(np.uint32(8 * word), np.uint32(8 * word + 8)):
-                    active[size] = c
-                    size += likely[c]
+            marked[words] = word
+            words += eights[word] != 0
+        for k in range(words):
+            for offset in range(8):
+                c = np.uint32(8 * marked[k] + offset)
+                active[size] = c
+                size += likely[c]
         for a in range(size):
             b[a] = spread[active[a]]
             spread[active[a]] = 0
@@ -288,7 +290,11 @@ def sweep(
             W[j, c] = beyond if allowed else row[c]
         for i in range(waiting, j):
             W[i, j] = W[j, i].conjugate()
-        if j + 1 - waiting == batch or j + 1 == last:
+        if batch == 1:
+            for i in range(p):
+                W[i, j] = W[j, i].conjugate()
+            waiting = j + 1
+        elif j + 1 - waiting == batch or j + 1 == last:
             for i in range(p):
                 copy_into_columns(W, i, waiting, j + 1)
             waiting = j + 1

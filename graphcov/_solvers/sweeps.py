@@ -82,26 +82,29 @@ class _Sweeps:
             rows, columns = np.nonzero((start.precision != 0) & ~np.eye(p, dtype=bool))
             values = -start.precision[rows, columns] / start.precision[rows, rows].real
             self.regressions = np.searchsorted(rows, np.arange(p + 1)), columns, values
+        # Touching many small arrays for the first time costs as much as the sweeps, so the work
+        # is done in one block. It has room for the complete graph, which is seldom written.
+        self.room = np.empty((7, p * (p + 8)), R.dtype)
         self.set_precision(single=hasty and p >= SINGLE_FROM_SIZE)
 
     def set_precision(self, single: bool) -> None:
+        """Lay the arrays out afresh. In single precision, the room divides into twice as many."""
         p, self.single = len(self.R), single
         dtype = self.R.dtype
         if single:
             dtype = np.dtype(np.complex64 if np.iscomplexobj(self.R) else np.float32)
-        self.W = np.ascontiguousarray(self.W, dtype)
-        self.problem = (
-            self.R.astype(dtype, copy=False),
-            self.penalty.astype(np.finfo(dtype).dtype, copy=False),
-        )
-        # Room for the complete graph: the system supplies only the pages that are written.
-        self.scratch = np.empty((2, p * (p + 8)), dtype)
-        starts, columns, values = self.regressions
+        starts = self.regressions[0]
+        columns, values = (part[: starts[-1]].copy() for part in self.regressions[1:])
+        slabs = self.room.view(dtype).reshape(-1, self.room.shape[1])
+        self.W, self.problem = _copied(self.W, slabs[6]), (self.R, self.penalty)
+        if single:
+            real = np.finfo(dtype).dtype
+            self.problem = _copied(self.R, slabs[7]), _copied(self.penalty, slabs[8].view(real))
+        self.scratch = slabs[:2]
         self.regressions, self.spare = (
-            (starts.copy(), np.empty(p * p, np.uint32), np.empty(p * p, dtype)) for _ in range(2)
+            (starts.copy(), slabs[k].view(np.uint32), slabs[k + 1]) for k in (2, 4)
         )
-        self.regressions[1][: starts[-1]] = columns[: starts[-1]]
-        self.regressions[2][: starts[-1]] = values[: starts[-1]]
+        self.regressions[1][: starts[-1]], self.regressions[2][: starts[-1]] = columns, values
 
     def advance(self, last_change: float, overshoot: float) -> float:
         """Sweep once, as accurately as the progress so far deserves, and return the change."""
@@ -131,6 +134,12 @@ class _Sweeps:
         K[rows, columns] = halves
         K[columns, rows] += halves.conj()
         return certify(K, self.R, self.penalty)
+
+
+def _copied(matrix: Array, slab: Array) -> Array:
+    copy = slab[: matrix.size].reshape(matrix.shape)
+    copy[:] = matrix
+    return copy
 
 
 def _converge(state: _Sweeps, tol: float, patience: int) -> Iterate | None:

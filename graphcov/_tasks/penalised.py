@@ -46,8 +46,8 @@ class Lasso:
     missing: str | None = None
 
     def pair_penalties(self, products: Array) -> Array:
-        """The penalties for variables divided by a scale, given the products of that scale."""
-        penalties = self.penalty / products
+        """The penalties for variables divided by a scale, written over that scale's products."""
+        penalties = np.divide(self.penalty, products, out=products)
         for pattern, value in ((self.keep, 0), (self.zeros, np.inf)):
             penalties[pattern.rows, pattern.cols] = penalties[pattern.cols, pattern.rows] = value
         np.fill_diagonal(penalties, 0)
@@ -81,7 +81,7 @@ class Lasso:
             raise ConvergenceError(
                 f"The optimality error stopped at {result.error:.1e}, and tol is {self.tol:g}. "
                 "Pass a larger penalty or a larger tol.",
-                result.precision / products,
+                result.precision / outer(scale),
                 result.error,
             )
         support = Pattern.from_mask(result.precision != 0)
@@ -126,7 +126,7 @@ class Lasso:
         self, moments: Moments, R: Array, penalties: Array, tol: float, start: Iterate | None
     ) -> tuple[Iterate, str]:
         """Fit the unpenalised pairs alone first: if they have no estimate, nor has the whole."""
-        if np.count_nonzero(penalties) == len(R) * (len(R) - 1):
+        if np.count_nonzero(penalties == 0) == len(R):
             return solve_lasso(R, penalties, tol, start)
         is_graph = not ((penalties > 0) & (penalties < np.inf)).any()
         if start is None or is_graph:
