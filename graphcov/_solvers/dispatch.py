@@ -41,13 +41,12 @@ def solve(
 
     unknowns = newton_unknowns(constraints, is_complex)
     if unknowns > FEW_UNKNOWNS and (size > SMALL_SIZE or constraints.is_graph):
-        last_resort = unknowns > MOST_NEWTON_UNKNOWNS or not fits_in_memory(newton_bytes(unknowns))
         solution = _solve_first_order(target, whole, constraints, start, tol, unknowns)
         if solution.meets(tol):
             return solution
         if not solution.exists:
             _require_local_estimate(target, constraints, solution.entries, tol)
-        if last_resort:
+        if unknowns > MOST_NEWTON_UNKNOWNS or not fits_in_memory(newton_bytes(unknowns)):
             return solution
         # An iterate that has stalled far away may be jammed against the cone's boundary.
         if solution.error < 0.01:

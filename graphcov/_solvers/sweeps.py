@@ -16,6 +16,7 @@ from graphcov._solvers.sweep_kernels import sweep
 # Single precision halves the traffic to memory, which matters once W outgrows the cache.
 SINGLE_FROM_SIZE = 300
 SINGLE_UNTIL_CHANGE = 3e-6
+SINGLE_LEAST_ERROR = 4e-7  # on a well-conditioned problem
 # Each regression is solved to this share of the last sweep's change; more tightly if the graph
 # is dense or the sweeps are slow, since a short move then hides a long way to go.
 INNER_SHARE = 0.03
@@ -158,16 +159,19 @@ def _converge(state: _Sweeps, tol: float, patience: int) -> Iterate | None:
             if len(changes) > 4 and len(changes) % 2 and changes[-3]:
                 overshoot = _better_overshoot(overshoot, np.sqrt(change / changes[-3]))
             overshoot = max(overshoot, LEAST_OVERSHOOT) if state.hasty else 0.0
-            # The error is about the change that the next sweep would make.
-            expected = change * min(2 * rate, 1)
-            if state.single:
+            # The error is about the change that the next sweep would make, if only to take back
+            # this one's overshoot.
+            expected = change * min(max(2 * rate, 1.3 * overshoot), 1)
+            unresolved = certify_below * state.variances.min() < SINGLE_LEAST_ERROR
+            if state.single and (unresolved or waited > 8):
                 if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or waited > 8:
                     state.set_precision(single=False)
+                    certify_below = tol
             elif expected <= certify_below:
                 # The certificate costs several sweeps, so a miss is used to aim the next one.
                 current = state.certified()
                 best = better(best, current)
-                if (current and current.error <= tol) or change < 1e-15:
+                if (current and current.error <= tol) or (change < 1e-15 and not state.single):
                     return best
                 certify_below = expected * (0.5 * tol / current.error if current else 0.01)
     return better(best, state.certified())
