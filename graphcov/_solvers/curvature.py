@@ -20,7 +20,7 @@ class Curvature:
         self.diagonal = reals * constraints.size
         self.moves, self.changes = np.empty((2, MEMORY, reals * len(constraints.free)))
         self.products, self.weights = np.empty((2, MEMORY))
-        self.count, self.scale = 0, 0.5
+        self.count, self.scale = 0, 0.25
 
     def remember(
         self, move: Array, change: Array, product: float, precondition: Preconditioner
@@ -31,7 +31,7 @@ class Curvature:
         self.products[slot] = product
         self.count += 1
         # The scale settles quickly, and each new estimate costs a use of the preconditioner.
-        if self.count <= 2 or self.count % 4 == 0:
+        if self.count <= 2 or self.count % 16 == 0:
             self.scale = product / self.inner(change, precondition(change))
 
     def direction(self, gradient: Array, precondition: Preconditioner) -> Array:
