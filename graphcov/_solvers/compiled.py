@@ -14,7 +14,8 @@ class Kernel:
     """A loop written once: ``loop.for_steps(n)(...)`` runs it in the way that suits n steps.
 
     Kernels call each other directly. A caller and its callees must share a file, since numba
-    renews its cache only when the caller's file changes.
+    renews its cache only when the caller's file changes. After changing a constant or a named
+    tuple that a kernel takes from another file, delete `__pycache__`.
     """
 
     steps_asked = 0.0  # of all kernels together

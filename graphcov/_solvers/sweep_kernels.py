@@ -238,9 +238,9 @@ def sweep(
             words += eights[word] != 0
         for k in range(words):
             for offset in range(8):
-                c = np.uint32(8 * marked[k] + offset)
-                active[size] = c
-                size += likely[c]
+                other = np.uint32(8 * marked[k] + offset)
+                active[size] = other
+                size += likely[other]
         for a in range(size):
             b[a] = spread[active[a]]
             spread[active[a]] = 0

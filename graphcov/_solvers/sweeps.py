@@ -90,7 +90,7 @@ class _Sweeps:
 
     def set_precision(self, single: bool) -> None:
         """Lay the arrays out afresh. In single precision, the room divides into twice as many."""
-        p, self.single = len(self.R), single
+        self.single = single
         dtype = self.R.dtype
         if single:
             dtype = np.dtype(np.complex64 if np.iscomplexobj(self.R) else np.float32)

@@ -1,5 +1,6 @@
 """Both lasso solvers, against the optimality conditions computed here from K alone."""
 
+import networkx as nx
 import numpy as np
 import pytest
 
@@ -61,6 +62,13 @@ def test_a_large_problem_takes_few_sweeps_and_most_in_single_precision(monkeypat
     assert precisions.count(np.float32) > len(precisions) / 2
 
 
+@pytest.mark.parametrize("tol", [1e-4, 5e-7, 1e-10])
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_sweeps_that_start_in_single_precision_meet_any_tolerance(is_complex, tol):
+    R, penalty = correlations(150, 301, is_complex), uniform(301, 0.15)
+    assert violation(sweeps.sweep_lasso(R, penalty, tol).precision, R, penalty) < 1.001 * tol
+
+
 @pytest.mark.parametrize(("n", "density"), [(100, 0.1), (100, 0.7), (20, 0.15)])
 def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
     R, mask = correlations(n, 40), random_mask(40, density)
@@ -99,6 +107,15 @@ def test_newton_by_conjugate_gradients():
     K = newton_lasso(R, penalty, 1e-9).precision
     assert np.count_nonzero(K) > 2000
     assert violation(K, R, penalty) < 1e-9
+
+
+@pytest.mark.parametrize("value", [0.1, 0.45, 0.55, 1])
+def test_components_are_those_of_the_pairs_beyond_their_penalty(value):
+    order = np.random.default_rng(2).permutation(60)
+    R, penalty = correlations(100, 60, is_complex=True)[np.ix_(order, order)], uniform(60, value)
+    expected = [sorted(part) for part in nx.connected_components(nx.Graph(abs(R) > penalty))]
+    found = [part.tolist() for part in lasso.components(R, penalty)]
+    assert sorted(found) == sorted(part for part in expected if len(part) > 1)
 
 
 def test_components_are_solved_apart_with_the_same_answer():
