@@ -38,7 +38,7 @@ def chain(variables: int | Iterable[Hashable]) -> nx.Graph:
         size = read_count(variables, "The number of variables")
         _require_room(size, size)
         return nx.path_graph(size)
-    return nx.path_graph(Labels.of(getattr(variables, "columns", variables)).names)
+    return nx.path_graph(Labels.of(variables).names)
 
 
 def grid(rows: int, columns: int, labels: Iterable[Hashable] | None = None) -> nx.Graph:

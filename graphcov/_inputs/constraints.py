@@ -36,7 +36,7 @@ def block(variables: Iterable[Hashable], values: Any) -> dict[tuple[Hashable, Ha
     >>> block(["a", "b"], [[2, -1], [-1, 3]])
     {('a', 'a'): 2.0, ('a', 'b'): -1.0, ('b', 'b'): 3.0}
     """
-    if isinstance(variables, str | set | frozenset):
+    if isinstance(variables, str):
         raise ValueError(f"Give the block's variables in order, as a list, not {variables!r}.")
     matrix, labels = read_hermitian(values, "The block", Labels.of(variables))
     names, entries = labels.names, matrix.tolist()

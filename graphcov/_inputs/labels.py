@@ -36,6 +36,10 @@ class Labels:
 
     @classmethod
     def of(cls, names: Iterable[Hashable]) -> Self:
+        """From names in order, or from the columns of a data frame."""
+        if isinstance(names, set | frozenset) or not isinstance(names, Iterable):
+            raise ValueError(f"Give the variables' labels in order, as a list, not {names!r}.")
+        names = getattr(names, "columns", names)
         names = tuple(names.tolist() if hasattr(names, "tolist") else map(_plain, names))
         if len(set(names)) < len(names):
             repeated = [name for name, count in Counter(names).items() if count > 1]

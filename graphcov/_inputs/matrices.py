@@ -54,11 +54,11 @@ def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tupl
 
 def read_vector(vector: Any, what: str, labels: Labels) -> Array:
     """A new array of one finite number for each variable; a single number serves for all."""
-    if isinstance(vector, Mapping):
+    named = isinstance(vector, Mapping) or _has_labels(vector, labels)
+    if named:
         vector = pd.Series(vector)
-    if np.ndim(vector) == 0:
+    elif np.ndim(vector) == 0:
         vector = np.full(len(labels), vector)
-    named = isinstance(vector, pd.Series) and not isinstance(vector.index, pd.RangeIndex)
     if np.ndim(vector) != 1:
         raise ValueError(f"{what} must be a vector, but its shape is {np.shape(vector)}.")
     values, own = read_table(vector.to_frame().T if named else np.asarray(vector)[None], what)
@@ -69,3 +69,12 @@ def read_vector(vector: Any, what: str, labels: Labels) -> Array:
         culprits = np.flatnonzero(~np.isfinite(values))
         raise ValueError(f"{what} is NaN or infinite for {labels.describe(culprits)}.")
     return values
+
+
+def _has_labels(vector: Any, labels: Labels) -> bool:
+    """Whether it is a series whose index is more than pandas' default, or holds just `labels`."""
+    if not isinstance(vector, pd.Series):
+        return False
+    index = vector.index
+    is_default = isinstance(index, pd.RangeIndex) and index.equals(pd.RangeIndex(len(index)))
+    return not is_default or set(index) == set(labels.names)

@@ -28,8 +28,12 @@ def read_covariance(matrix: Any, what: str, labels: Labels | None = None) -> tup
 def read_stack(
     matrices: Any, what: str, labels: Labels | None = None, *, definite: bool = False
 ) -> tuple[Array, Labels | None]:
-    """One Hermitian matrix with its labels, or an array (..., p, p) of them, which has none."""
+    """One Hermitian matrix, a list of frames, or an array (..., p, p), which has no labels."""
     read = read_covariance if definite else read_hermitian
+    if isinstance(matrices, list | tuple) and any(hasattr(item, "columns") for item in matrices):
+        labels = labels or Labels.of(next(item for item in matrices if hasattr(item, "columns")))
+        parts = [read(item, f"{what} at [{k}]", labels)[0] for k, item in enumerate(matrices)]
+        return np.array(parts), labels
     if hasattr(matrices, "columns") or np.ndim(matrices) <= 2:
         return read(matrices, what, labels)
     stack = np.asarray(matrices)

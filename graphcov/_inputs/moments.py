@@ -169,7 +169,10 @@ class Moments(Sample):
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):
             return NotImplemented
-        other = other._ordered_as(self._labels, "The second summary")
+        labels, what = self._labels, "The second summary"
+        if other._labels.named and not labels.named:  # Later chunks will need these labels.
+            labels = Labels(other._labels.at(labels.order_in(other._labels, what)))
+        other = other._ordered_as(labels, what)
         if self.mean is None or other.mean is None:
             raise ValueError("Merging needs both means: pass sample_mean= to from_covariance.")
         gap = other.mean - self.mean
@@ -181,7 +184,7 @@ class Moments(Sample):
         within = (1 - share) * self.covariance + share * other.covariance
         between = share * (1 - share) * np.outer(gap, gap.conj())
         mean = self.mean + share * gap
-        return replace(self, n=self.n + other.n, mean=mean, covariance=within + between)
+        return replace(other, n=self.n + other.n, mean=mean, covariance=within + between)
 
     def __radd__(self, other: int) -> "Moments":
         return self if other == 0 else NotImplemented

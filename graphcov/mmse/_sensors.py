@@ -1,6 +1,6 @@
 """The measurement model z = Hx + v, from the forms in which users give it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -50,10 +50,11 @@ class Sensors:
     def estimates(self, deviations: Array, measurements: Any) -> Any:
         """Add the mean to each column, and take the form that the measurements came in."""
         rows = deviations.T + self.mean
-        if isinstance(measurements, pd.DataFrame):
-            return pd.DataFrame(rows, measurements.index, list(self.variables.names))
         if isinstance(measurements, pd.Series | Mapping):
             return pd.Series(rows[0], list(self.variables.names))
+        if hasattr(measurements, "columns"):
+            index = getattr(measurements, "index", None)
+            return pd.DataFrame(rows, index, list(self.variables.names))
         return rows[0] if _is_vector(measurements) else rows
 
 
@@ -86,12 +87,13 @@ def _read_observation(observation: Any, observed: Any, variables: Labels) -> tup
     if observed is None:
         return np.eye(len(variables)), variables
     single = isinstance(observed, str) or not isinstance(observed, Iterable)
-    names = [observed] if single else list(observed)
-    if not names:
-        raise ValueError("observed= is empty. Name at least one variable.")
+    names = [observed] if single else observed
+    if isinstance(names, Iterator):
+        names = list(names)
     if any(isinstance(name, bool | np.bool_) for name in names):
         raise ValueError("observed= takes the variables' labels or positions, not a boolean mask.")
-    channels = Labels.of(names)
+    if not (channels := Labels.of(names)):
+        raise ValueError("observed= is empty. Name at least one variable.")
     H = np.eye(len(variables))[variables.positions(channels.names)]
     return H, channels
 

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
@@ -89,3 +90,23 @@ def test_wide_rows_give_just_the_entries_asked_for():
     X = RNG.normal(size=(5, 600)) + 1j * RNG.normal(size=(5, 600))
     pattern = Pattern.from_pairs(600, *RNG.integers(600, size=(2, 900)))
     assert_allclose(read_sample(X)._entries(pattern), np.cov(X.T, bias=True)[pattern.positions])
+
+
+def test_a_mean_is_matched_to_reordered_integer_columns():
+    frame = pd.DataFrame(REAL)
+    moments = Moments.from_data(frame[[2, 0, 1]], mean=frame.mean())
+    assert_allclose(moments.covariance, frame[[2, 0, 1]].cov(ddof=0))
+
+
+def test_labels_survive_a_first_chunk_that_has_none():
+    merged = sum(map(Moments.from_data, [REAL[:10], FRAME[10:20], FRAME[20:][["c", "a", "b"]]]))
+    assert merged.labels == ("a", "b", "c")
+    assert_allclose(merged.covariance, FRAME.cov(ddof=0))
+
+
+def test_labels_come_in_order_or_from_any_frame():
+    for frame in (FRAME, pl.DataFrame(REAL, schema=["a", "b", "c"])):
+        assert Moments.from_covariance(np.eye(3), 9, labels=frame).labels == ("a", "b", "c")
+    for labels in ({"a", "b", "c"}, 3):
+        with pytest.raises(ValueError, match="in order"):
+            Moments.from_covariance(np.eye(3), 9, labels=labels)

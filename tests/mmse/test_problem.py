@@ -143,3 +143,37 @@ def test_bad_priors_and_measurements():
 def test_a_polars_series_is_a_vector():
     prior = Problem(np.eye(2), noise=pl.Series([1, 3])).dempster([])
     assert_allclose(prior.estimate(pl.Series([4, 4])), [2, 1])
+
+
+@pytest.mark.parametrize("observed", [[0, 1, 2], [2, 0, 1], [2, 0]])
+def test_integer_labels_count_even_when_pandas_stores_them_as_a_range(observed):
+    noise, z = np.array([1, 2, 3]), np.array([5, -7, 11])
+    expected = Problem(SIGMA.to_numpy(), noise[observed], observed=observed)
+    expected = expected.dempster([(0, 1)]).estimate(z[observed])
+    step = 1 if len(observed) == 3 else 2
+    for index in (pd.RangeIndex(0, 3, step), pd.RangeIndex(2, -1, -step)):
+        problem = Problem(SIGMA.to_numpy(), pd.Series(noise[index], index), observed=observed)
+        series = pd.Series(z[index], index)
+        for measurements in (series, series.to_dict()):
+            assert_allclose(problem.dempster([(0, 1)]).estimate(measurements), expected)
+
+
+def test_only_a_series_with_the_default_index_goes_by_position():
+    prior = Problem(np.eye(3), noise=1, observed=[2, 1]).dempster([])
+    assert_allclose(prior.estimate(pd.Series([4, 8])), [0, 4, 2])
+    for measurements in ({0: 4, 1: 8}, pd.Series([4, 8], pd.RangeIndex(0, 3, 2))):
+        with pytest.raises(ValueError, match="has the unknown 0"):
+            prior.estimate(measurements)
+
+
+def test_estimates_from_a_polars_frame_have_labels():
+    prior, columns = (
+        Problem(SIGMA, 1, observed=["a", "<b>"]).dempster(CHAIN),
+        {"<b>": [5], "a": [1]},
+    )
+    assert prior.estimate(pl.DataFrame(columns)).equals(prior.estimate(pd.DataFrame(columns)))
+
+
+def test_a_set_of_sensors_is_refused_since_its_order_changes_from_run_to_run():
+    with pytest.raises(ValueError, match="in order"):
+        Problem(SIGMA, [1, 2], observed={"a", "<b>"})

@@ -55,3 +55,12 @@ def test_refusals(sample, message):
 def test_an_array_is_matched_by_position_even_to_integer_labels():
     frame = pd.DataFrame(np.diag([1, 9]), [1, 0], [1, 0])
     assert gamma(frame.to_numpy(), frame) == gamma(frame, frame.to_numpy()) == pytest.approx(1)
+
+
+def test_a_list_of_frames_is_matched_by_label():
+    frame = pd.DataFrame(np.diag([1, 4, 9]) + 1, [*"abc"], [*"abc"])
+    other = frame.loc[[*"bca"], [*"cab"]]
+    assert gamma(frame, [other, frame]) == pytest.approx([1, 1])
+    assert gamma([frame, other], other) == pytest.approx([1, 1])
+    with pytest.raises(ValueError, match=r"at \[1\] must have the same columns"):
+        gamma(frame, [frame, frame.iloc[:2, :2]])
