@@ -76,7 +76,8 @@ def is_adjacency(graph: Any, labels: Labels) -> bool:
         return False
     if width > 2:
         # A clique names no vertex twice, and a row of a matrix all but always repeats a value.
-        return len(set(first)) < width or not all(float(abs(item)).is_integer() for item in first)
+        whole = all(float(abs(item)).is_integer() for item in first)
+        return len(set(first)) < width or not (whole or set(first) <= set(labels.names))
     # With one or two variables the readings can differ, and tuples are taken to be edges.
     square = len(graph) == width == len(labels) and not isinstance(first, tuple)
     if square and isinstance(graph, np.ndarray) and graph.dtype.kind in "fc":

@@ -99,3 +99,8 @@ def test_bad_graphs_are_refused_with_the_cause(graph, message):
 def test_positions_must_be_in_range(graph):
     with pytest.raises(ValueError, match="numbered 0 to 2"):
         read_graph(graph, Labels.by_position(3))
+
+
+def test_a_clique_of_fractional_labels_is_not_a_row_of_a_matrix():
+    wavelengths = Labels.of([0.5, 1.5, 2.5, 3.5])
+    assert edges([(0.5, 1.5, 3.5)], wavelengths) == [(0.5, 1.5), (0.5, 3.5), (1.5, 3.5)]
