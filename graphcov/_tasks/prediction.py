@@ -1,7 +1,6 @@
 """Using a fitted model: drawing rows from it, scoring rows, and filling in their gaps."""
 
 from collections.abc import Mapping
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,8 +93,10 @@ def _as_table(fit: Fit, data: Any) -> Any:
     if isinstance(data, Mapping):
         return pd.DataFrame(data if any(map(np.ndim, data.values())) else [data])
     if not isinstance(data, pd.Series):
-        is_sequence = isinstance(data, list | tuple | np.ndarray)
-        return [data] if is_sequence and all(isinstance(item, Number) for item in data) else data
+        if isinstance(data, np.ndarray):
+            return data[None] if data.ndim == 1 and not data.dtype.names else data
+        is_vector = isinstance(data, list | tuple) and all(map(pd.api.types.is_scalar, data))
+        return [data] if is_vector else data
     names = set(fit.labels)
     is_row, is_column = set(data.index) <= names, data.name in names
     if is_row and is_column and len(names) > 1:

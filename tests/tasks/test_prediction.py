@@ -118,3 +118,12 @@ def test_one_row_in_any_form():
     assert fit.predict(X[0]).mean.equals(fit.predict(X[[0]]).mean)
     with pytest.raises(ValueError, match="could be a row or a column"):
         fit.score(X.iloc[0])
+
+
+@pytest.mark.parametrize("gap", [None, pd.NA])
+def test_a_single_row_may_mark_its_gaps_as_a_table_does(gap):
+    model = graphcov.fit(HEADS)
+    expected = model.predict([[190, np.nan, 180, np.nan]])
+    row = [190, gap, 180, gap]
+    for form in (row, np.array(row), np.ma.masked_array([190, 0, 180, 0], [0, 1, 0, 1])):
+        assert np.array_equal(model.predict(form), expected)
