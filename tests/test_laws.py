@@ -3,6 +3,7 @@ import pickle
 import mpmath
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from scipy import integrate, stats
 
@@ -167,3 +168,14 @@ def test_a_graph_may_come_in_any_form():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_tail_of_one_beta_factor_outlasts_the_underflow_of_gamma():
+    # γ is Beta(½, 1), so its cdf is √γ.
+    law, x = laws.true_covariance(2, 2).log, np.array([-600, -740, -1000])
+    assert law.cdf(x) == pytest.approx(np.exp(x / 2), rel=1e-10, abs=0)
+    assert law.ppf(np.exp(x / 2)) == pytest.approx(x, rel=1e-10)
+
+
+def test_the_density_takes_a_polars_series():
+    assert laws.true_covariance(2, 2).pdf(pl.Series([0.25, 0.04])) == pytest.approx([1, 2.5])

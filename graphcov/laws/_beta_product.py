@@ -77,6 +77,8 @@ class BetaProduct:
         above = np.where(x < 0.5, special.betainc(a, b, x), special.betaincc(b, a, gap))
         log_beta = special.gammaln(b) - log_gamma_ratio(self.a, self.b)
         density = np.exp((b - 1) * np.log(gap) - a * y - log_beta)
+        # Where x is about to underflow, the first term of the tail's series is the whole of it.
+        above = np.where(y > 700, density / a, above)
         return np.array([special.betainc(b, a, gap), above, density])
 
     def _invert(self, y: Array) -> Array:

@@ -62,8 +62,9 @@ class Law:
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density, which is taken to be 0 at the ends of the range."""
+        x = np.asarray(x)
         density = self._evaluate(self._to_discrepancy(x))[2]
-        return density if self.logarithmic else density / np.where(np.greater(x, 0), x, 1)
+        return density if self.logarithmic else density / np.where(x > 0, x, 1)
 
     def ppf(self, q: ArrayLike) -> Any:
         """The x at which the cdf is q."""
