@@ -202,5 +202,5 @@ def _dense(value: Any) -> Array:
     return value.toarray() if hasattr(value, "toarray") else value
 
 
-def _positive(size: Array) -> Array:
+def _positive(size: Array | np.floating) -> Array:
     return np.where(size > 0, size, 1.0)
