@@ -62,20 +62,25 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Iterate | None = N
             # Then the objective falls without limit along the multiples of K.
             if np.vdot(R, K).real + penalty_of(K, penalty) <= 0:
                 raise unbounded(K)
-            best = better(best, polish(current, R, penalty, tol)) or best
+            # A long reach magnifies rounding, so a round can find the edges and yet look worse.
+            polished = polish(current, R, penalty, tol, wary=current.error > best.error)
+            best = better(best, polished) or best
     return best
 
 
-def polish(current: Iterate, R: Array, penalty: Array, tol: float) -> Iterate:
+def polish(current: Iterate, R: Array, penalty: Array, tol: float, wary: bool = False) -> Iterate:
     """Full Newton steps with the signs held, for as long as they reduce the error.
 
-    Pairs that violate their condition enter, and entries that would change sign leave.
+    Pairs that violate their condition enter, and entries that would change sign leave. If `wary`,
+    a violation no larger than the error on the present entries is taken to be noise.
     """
     while current.error > tol:
         K, W = current.precision, current.covariance
         gap = W - R
         signs = np.sign(np.where(K != 0, K, gap))
-        moving = (K != 0) | (np.abs(gap) > penalty)
+        present = K != 0
+        noise = np.abs(gap[present] - penalty[present] * signs[present]).max() if wary else 0
+        moving = present | (np.abs(gap) > penalty + noise)
         shift = np.zeros_like(K)
         for _ in range(3):
             weights = np.where(moving, penalty, 0)

@@ -283,3 +283,13 @@ def test_the_optimality_conditions_hold_in_any_units(p, n, log_penalty, is_compl
     gap, penalty = np.linalg.inv(K) - np.corrcoef(X.T), 10**log_penalty * (1 - np.eye(p))
     assert np.linalg.eigvalsh(K)[0] > 0
     assert (abs(gap - penalty * np.sign(K)) <= penalty * (K == 0) + 1.1e-8).all()
+
+
+@pytest.mark.parametrize(("seed", "spread"), [(1, 30), (0, 100), (1, 100)])
+def test_few_rows_in_mixed_units(seed, spread):
+    X = np.random.default_rng(seed).normal(size=(8, 30)).cumsum(axis=1)
+    X *= np.geomspace(1, spread, 30)
+    products = np.outer(X.std(axis=0), X.std(axis=0))
+    K, penalty = graphical_lasso(X, 0.1).precision * products, 0.1 * (1 - np.eye(30)) / products
+    gap = np.linalg.inv(K) - np.corrcoef(X.T)
+    assert np.where(K != 0, abs(gap - penalty * np.sign(K)), abs(gap) - penalty).max() < 1e-8
