@@ -178,7 +178,10 @@ class Fit:
         return self._model().free_count(is_complex) + means
 
     def refit(self, data: Any) -> "Fit":
-        """The same model fitted to other data, whose columns are matched by label."""
+        """The same model fitted to other data, whose columns are matched by label.
+
+        A known mean belongs to the data, so pass `Moments` again if it is known again.
+        """
         return self._refit(data)
 
     def edges(self, level: float = 0.95) -> pd.DataFrame:

@@ -33,7 +33,8 @@ def cross_validate(
         Observations in rows, real or complex.
     graphs : dict or list
         The candidates, by name or by position, each in any form that `graphcov.fit` takes. None
-        stands for the complete graph.
+        stands for the complete graph. A fit is refitted to each fold, with its prescribed
+        entries, constraints or penalty.
     folds : int
         From 2 to the number of rows.
     seed : int or generator
@@ -70,11 +71,13 @@ def cross_validate(
     for held_out in progress("Folds", iterable=np.array_split(order, folds)):
         training = Rows.of(np.delete(values, held_out, axis=0), labels)
         for row, (name, model) in enumerate(models.items()):
-            scores[row, held_out] = log_densities(_fit(training, name, model), values[held_out])
+            fitted = _fit(training, name, model)
+            in_its_order = fitted._sample._labels.order_in(labels, "The data")
+            scores[row, held_out] = log_densities(fitted, values[np.ix_(held_out, in_its_order)])
 
     shortfalls = scores[scores.mean(axis=1).argmax()] - scores
     columns = {
-        "edges": [model.support.edge_count for model in models.values()],
+        "edges": [_edge_count(model) for model in models.values()],
         "log_likelihood": scores.mean(axis=1),
         "shortfall": shortfalls.mean(axis=1),
         "standard_error": shortfalls.std(axis=1, ddof=1) / np.sqrt(n),
@@ -82,13 +85,16 @@ def cross_validate(
     return pd.DataFrame(columns, index=pd.Index(list(models), name="graph", tupleize_cols=False))
 
 
-def _read_candidates(graphs: Any, labels: Labels) -> dict[Hashable, Constraints]:
+def _read_candidates(graphs: Any, labels: Labels) -> dict[Hashable, Constraints | Fit]:
     form = 'graphs must be a list or dictionary of candidates, such as {"chain": edges}'
     single = hasattr(graphs, "adjacency") or hasattr(graphs, "columns")
     if single or isinstance(graphs, str) or not isinstance(graphs, Iterable):
         raise ValueError(f"{form}. Put a single graph in a list.")
-    models = {}
+    models: dict[Hashable, Constraints | Fit] = {}
     for name, graph in graphs.items() if isinstance(graphs, Mapping) else enumerate(graphs):
+        if isinstance(graph, Fit):
+            models[name] = graph
+            continue
         try:
             models[name] = read_constraints(labels, graph, None, None, is_complex=False)
         except ValueError as error:
@@ -98,8 +104,14 @@ def _read_candidates(graphs: Any, labels: Labels) -> dict[Hashable, Constraints]
     return models
 
 
-def _fit(training: Sample, name: Hashable, model: Constraints) -> Fit:
+def _edge_count(model: Constraints | Fit) -> int:
+    return (model._support if isinstance(model, Fit) else model.support).edge_count
+
+
+def _fit(training: Sample, name: Hashable, model: Constraints | Fit) -> Fit:
     try:
+        if isinstance(model, Fit):
+            return model.refit(training)
         return fit_sample(training, model, tol=1e-8)
     except NoEstimateError as error:
         raise NoEstimateError(

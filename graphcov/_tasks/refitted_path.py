@@ -91,6 +91,11 @@ class Candidates:
         """
         moments = _standardised(self.smallest)
         R, allowed = moments.covariance, self.search.movable | self.keep.mask()
+        if moments.wishart_df < 2 and np.triu(allowed, 1).any():
+            raise NoEstimateError(
+                f"No graph is best, because with {moments.n:,} usable rows every pair of "
+                "variables is perfectly correlated. Use more rows."
+            )
         for pair in np.argwhere(np.triu(allowed & (np.abs(R) >= 1 - SINGULAR), 1))[:1]:
             raise self._unbounded(pair)
         if moments.wishart_df >= len(R) and not is_definite(R):

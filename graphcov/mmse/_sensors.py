@@ -30,6 +30,7 @@ class Sensors:
         cls, variables: Labels, mean: Array, noise: Any, observation: Any, observed: Any
     ) -> Self:
         H, channels = _read_observation(observation, observed, variables)
+        channels = _named_by_noise(channels, noise)
         root = _read_noise_factor(noise, channels)
         if root.ndim == 1:
             whitened, weighted = H / root[:, None], H / root[:, None] ** 2
@@ -96,6 +97,14 @@ def _read_observation(observation: Any, observed: Any, variables: Labels) -> tup
         raise ValueError("observed= is empty. Name at least one variable.")
     H = np.eye(len(variables))[variables.positions(channels.names)]
     return H, channels
+
+
+def _named_by_noise(channels: Labels, noise: Any) -> Labels:
+    """If only the noise has labels, labelled measurements must be matched to those."""
+    names = list(noise.keys() if hasattr(noise, "keys") else getattr(noise, "columns", []))
+    if channels.named or len(names) != len(channels) or set(names) == set(channels.names):
+        return channels
+    return Labels.of(names)
 
 
 def _read_noise_factor(noise: Any, channels: Labels) -> Array:

@@ -177,3 +177,12 @@ def test_estimates_from_a_polars_frame_have_labels():
 def test_a_set_of_sensors_is_refused_since_its_order_changes_from_run_to_run():
     with pytest.raises(ValueError, match="in order"):
         Problem(SIGMA, [1, 2], observed={"a", "<b>"})
+
+
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_measurements_follow_the_noise_labels_when_h_has_none(as_matrix):
+    Sigma, H, names = np.array([[2, 1], [1, 2]]), np.array([[1, 0], [1, 1], [0, 2]]), list("xyz")
+    R, z = np.diag([1.0, 2, 3]), np.array([1.0, -2, 4])
+    noise = pd.DataFrame(R, names, names) if as_matrix else pd.Series(np.diag(R), names)
+    estimate = Problem(Sigma, noise, H).dempster([(0, 1)]).estimate(pd.Series(z, names)[::-1])
+    np.testing.assert_allclose(estimate, Sigma @ H.T @ np.linalg.solve(H @ Sigma @ H.T + R, z))

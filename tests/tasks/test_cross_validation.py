@@ -1,9 +1,18 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from graphcov import Moments, NoEstimateError, cross_validate, fit, simulate
+from graphcov import (
+    Moments,
+    NoEstimateError,
+    cross_validate,
+    fit,
+    fit_convex,
+    graphical_lasso,
+    simulate,
+)
 
 CHAIN = nx.path_graph(6)
 CANDIDATES = {"empty": [], "chain": CHAIN, "complete": None}
@@ -42,6 +51,24 @@ def test_the_true_graph_wins_in_any_units():
     rescaled = cross_validate(X * [1e-8, 1, 1, 1e3, 1, 1e8], CANDIDATES)
     assert rescaled["shortfall"].to_numpy() == pytest.approx(table["shortfall"].to_numpy())
     assert not table.equals(cross_validate(X, CANDIDATES, seed=1))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data: fit(data, fixed={("a", "c"): 0.4}),
+        lambda data: fit(data, [("a", "b"), ("c", "f")], missing="em"),
+        lambda data: graphical_lasso(data, 0.2),
+        lambda data: fit_convex(data, lambda K: [K[0, 0] == K[1, 1]]),
+    ],
+    ids=["prescribed", "em", "lasso", "convex"],
+)
+def test_a_fit_is_scored_as_the_whole_of_its_model(make):
+    data = pd.DataFrame(rows(60), columns=list("abcdef"))
+    halves = data[:30], data[30:]
+    scores = [log_densities(make(one), other.to_numpy()) for one, other in (halves, halves[::-1])]
+    table = cross_validate(data[list("fbdace")], [make(data)], 2, shuffle=False)
+    assert table["log_likelihood"][0] == pytest.approx(np.mean(scores))
 
 
 def test_a_candidate_with_no_fit_is_named():

@@ -213,3 +213,8 @@ def test_a_problem_too_large_is_refused_before_its_covariance_is_formed(monkeypa
     monkeypatch.setattr("graphcov._memory.available_memory", lambda: 1e8)
     with pytest.raises(MemoryError, match=r"on 3,000 variables.*Use fewer variables"):
         learn(np.random.default_rng(0).normal(size=(5, 3000)))
+
+
+def test_two_rows_are_blamed_rather_than_a_pair():
+    with pytest.raises(graphcov.NoEstimateError, match="with 2 usable rows"):
+        graphcov.select(np.random.default_rng(0).normal(size=(2, 4)))
