@@ -124,7 +124,7 @@ def cases() -> Iterator[Case]:
     graphs = {"grid": partial(grid, 20, 25), "neighbours": partial(neighbours, 500)}
     for name, make in graphs.items():
         for covariance in (equicorrelated, smooth):
-            title = f"{name}, {covariance.__name__}, p = 500"
+            title = f"{name}, {covariance.__name__}"
             build = partial(known_graph, make, covariance)
             yield Case("Ill-conditioned", title, 100, build, on_graphs)
     for size, density, target in ((100, 0.1, 2), (100, 0.3, 2), (100, 0.7, 2), (500, 0.1, 3)):
