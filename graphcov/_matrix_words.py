@@ -12,6 +12,8 @@ import sympy
 
 from graphcov._rewriting import Polynomial, Rules, Word, add, monomial, multiply
 
+_CALCULUS = sympy.Derivative, sympy.Integral, sympy.Limit, sympy.Product, sympy.Subs, sympy.Sum
+
 
 class Letter(NamedTuple):
     source: Any  # A matrix symbol, or the terms of the polynomial that this letter inverts.
@@ -115,6 +117,11 @@ class Algebra:
             raise TypeError(
                 f"Cannot reason about {expression}. Use matrix symbols, sums, products, integer "
                 "powers, transposes, adjoints and traces; `check_equal` takes explicit matrices."
+            )
+        if isinstance(expression, _CALCULUS) and expression.has(sympy.Trace, sympy.Determinant):
+            raise TypeError(
+                f"Cannot reason about {expression}, since traces and determinants count as "
+                "constants here. Take derivatives with `differential`, and write sums out."
             )
         if not expression.args:
             return expression

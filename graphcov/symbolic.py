@@ -98,8 +98,9 @@ def check_derivative(
 ) -> None:
     """Check a derivative with respect to a symbol, or a gradient with respect to a matrix.
 
-    The gradient of f at X is the matrix G for which df = tr(Gᴴ dX). If X is symmetric or
-    Hermitian, G must be so too. See the chapter "The likelihood and its Lagrangian".
+    The gradient of f at X is the matrix G for which df = tr(Gᵀ dX), or tr(Gᴴ dX) if X is
+    complex. If X is symmetric or Hermitian, G must be so too. See the chapter "The likelihood and
+    its Lagrangian".
 
     Parameters
     ----------
@@ -229,6 +230,8 @@ def differential(expression: Any, variable: sympy.MatrixSymbol, direction: Any) 
     >>> differential(sympy.log(sympy.Determinant(K)), K, D)
     Trace(K**(-1)*D)
     """
+    if not isinstance(variable, sympy.MatrixSymbol):
+        raise TypeError(f"{variable} is not a matrix symbol. Substitute one for it.")
     _same_shape(variable, direction)
 
     def d(part: Any) -> Any:

@@ -176,3 +176,18 @@ def test_scalar_derivative():
     check_derivative(t**3, t, 3 * t**2)
     with pytest.raises(AssertionError):
         check_derivative(t**3, t, t**2)
+
+
+def test_calculus_does_not_take_a_determinant_for_a_constant():
+    t = sympy.Symbol("t")
+    det = Determinant(Ip + t * A)
+    for left, right in (log(det).diff(t), 0), (sympy.Sum(det, (t, 1, 2)), 2 * det):
+        with pytest.raises(TypeError, match="count as constants"):
+            prove(left, right)
+    prove(differential(log(Determinant(K)), K, A), Trace(K.inv() * A))
+
+
+def test_a_differential_is_taken_only_with_respect_to_a_symbol():
+    for variable in A.T, A.inv():
+        with pytest.raises(TypeError, match="not a matrix symbol"):
+            differential(Trace(A), variable, D)
