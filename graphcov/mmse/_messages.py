@@ -96,7 +96,8 @@ def embedded_trees(
         Whether to add the size of each cut coupling to T's diagonal at its two ends. That makes
         convergence certain. Without it the iteration is often quicker, but it may diverge.
     tol : float
-        The largest ‖h − Mx‖/‖h‖ to accept, in units that give M a unit diagonal.
+        The largest ‖h − Mx‖/‖h‖ to accept, in units that give M a unit diagonal. It must also
+        hold with row i weighted by √(K_ii/M_ii), so that a precise sensor cannot hide the others.
     max_sweeps : int
 
     Raises
@@ -124,14 +125,17 @@ def embedded_trees(
     tree = Pattern(pattern.size, pattern.rows[kept], pattern.cols[kept])
     forest = _Forest.of(tree, np.ones(pattern.size) + loads, couplings[kept])
 
-    sizes = np.linalg.norm(h, axis=0)
+    # A nearly exact sensor swamps ‖h‖, unless it is weighed by the prior's share of its precision.
+    shares = abs(prior.precision.diagonal()) / diagonal
+    weights = np.array([np.ones(pattern.size), shares])
+    sizes = np.sqrt(weights @ abs(h) ** 2)
     sizes[sizes == 0] = 1
     x, residual, history = np.zeros_like(h), h, []
     with progress("Embedded trees", unit=" sweeps") as bar:
         for _ in range(max_sweeps):
             x = x + forest.means(residual)
             residual = h - M @ x
-            history.append(float((np.linalg.norm(residual, axis=0) / sizes).max()))
+            history.append(float((np.sqrt(weights @ abs(residual) ** 2) / sizes).max()))
             if history[-1] <= tol:
                 means = prior._sensors.estimates(x / scale[:, None], measurements)
                 return Sweeps(means, np.array(history))

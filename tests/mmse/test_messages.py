@@ -56,3 +56,11 @@ def test_strong_cycles_diverge_without_loading(size):
         embedded_trees(prior, z, max_sweeps=3)
     with pytest.raises(ValueError, match="closes a cycle"):
         belief_propagation(prior, z)
+
+
+@pytest.mark.parametrize("small", [1e-6, 1e-12, 1e-20])
+def test_a_nearly_exact_sensor_does_not_stop_the_sweeps_early(random_case, small):
+    case, noise = random_case(5, 9), np.array([small, *np.ones(8)])
+    prior, z = Problem(case.Sigma, noise).dempster(grid(3, 3)), case.normal(9)
+    expected = np.linalg.solve(prior.precision + np.diag(1 / noise), z / noise)
+    assert_allclose(embedded_trees(prior, z).means, expected, rtol=0, atol=1e-8)
