@@ -9,7 +9,7 @@ from scipy import sparse
 from graphcov._arrays import Array, diagonal, frozen, hermitian_part, is_definite, outer
 from graphcov._inputs.graph import read_graph
 from graphcov._inputs.labels import Labels
-from graphcov._inputs.matrices import read_hermitian, read_vector
+from graphcov._inputs.matrices import read_hermitian
 from graphcov._inputs.moments import Moments
 from graphcov._inputs.numbers import read_count, read_positive
 from graphcov._memory import require_memory
@@ -81,7 +81,6 @@ class Problem:
         require_memory(14 * Sigma.nbytes, "This estimation problem", "Split it into regions.")
         _check_covariance(Sigma, self._labels)
         self.covariance = frozen(Sigma)
-        mean = read_vector(0.0 if mean is None else mean, "The mean", self._labels)
         self._sensors = Sensors.read(self._labels, mean, noise, observation, observed)
         try:
             self._cost = Cost(Sigma, self._sensors.whitened)

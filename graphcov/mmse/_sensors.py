@@ -27,10 +27,13 @@ class Sensors:
 
     @classmethod
     def read(
-        cls, variables: Labels, mean: Array, noise: Any, observation: Any, observed: Any
+        cls, variables: Labels, mean: Any, noise: Any, observation: Any, observed: Any
     ) -> Self:
         H, channels = _read_observation(observation, observed, variables)
-        channels = _named_by_noise(channels, noise)
+        if channels is variables:
+            channels = _named_by(channels, mean)
+        channels = _named_by(channels, noise)
+        mean = read_vector(0.0 if mean is None else mean, "The mean", variables)
         root = _read_noise_factor(noise, channels)
         if root.ndim == 1:
             whitened, weighted = H / root[:, None], H / root[:, None] ** 2
@@ -44,7 +47,7 @@ class Sensors:
         """h = HᴴR⁻¹(z − H mean), with a column for each measurement vector z."""
         if isinstance(measurements, pd.Series | Mapping):
             measurements = read_vector(measurements, "The measurement", self.channels)
-        table = [measurements] if _is_vector(measurements) else measurements
+        table = np.atleast_2d(measurements) if _is_vector(measurements) else measurements
         values = _read_columns(table, "The table of measurements", self.channels)
         return np.asarray(self.weights @ (values - self.expected).T)
 
@@ -99,9 +102,9 @@ def _read_observation(observation: Any, observed: Any, variables: Labels) -> tup
     return H, channels
 
 
-def _named_by_noise(channels: Labels, noise: Any) -> Labels:
-    """If only the noise has labels, labelled measurements must be matched to those."""
-    names = list(noise.keys() if hasattr(noise, "keys") else getattr(noise, "columns", []))
+def _named_by(channels: Labels, source: Any) -> Labels:
+    """If only the mean or the noise has labels, labelled measurements must be matched to those."""
+    names = list(source.keys() if hasattr(source, "keys") else getattr(source, "columns", []))
     if channels.named or len(names) != len(channels) or set(names) == set(channels.names):
         return channels
     return Labels.of(names)

@@ -186,3 +186,14 @@ def test_measurements_follow_the_noise_labels_when_h_has_none(as_matrix):
     noise = pd.DataFrame(R, names, names) if as_matrix else pd.Series(np.diag(R), names)
     estimate = Problem(Sigma, noise, H).dempster([(0, 1)]).estimate(pd.Series(z, names)[::-1])
     np.testing.assert_allclose(estimate, Sigma @ H.T @ np.linalg.solve(H @ Sigma @ H.T + R, z))
+
+
+def test_a_masked_measurement_is_not_read_as_its_fill_value():
+    prior = Problem(np.eye(2) + 1, 1).dempster([(0, 1)])
+    with pytest.raises(ValueError, match="NaN or infinite values for 1"):
+        prior.estimate(np.ma.masked_equal([2, -99], -99))
+
+
+def test_measurements_are_matched_to_the_labels_of_the_mean():
+    prior = Problem(np.eye(2), {"b": 3, "a": 1}, mean={"a": 0, "b": 100}).dempster([])
+    assert_allclose(prior.estimate({"b": 104, "a": 4}), [2, 101])
