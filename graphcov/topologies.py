@@ -73,7 +73,7 @@ def nearest_neighbours(
         Distance is Euclidean, so project latitude and longitude first.
     k : int
     labels : sequence, optional
-        By default a frame's index, or else positions.
+        By default a frame's index, or else positions. A frame's own labels are matched to its rows.
 
     Examples
     --------
@@ -81,9 +81,10 @@ def nearest_neighbours(
     [('a', 'b'), ('c', 'd')]
     """
     points = as_double(read_table(coordinates, "The table of coordinates")[0])
-    if labels is None and isinstance(coordinates, pd.DataFrame | pd.Series):
-        labels = coordinates.index
-    names, k = _names(labels, len(points)), read_count(k, "k")
+    index = coordinates.index if isinstance(coordinates, pd.DataFrame | pd.Series) else None
+    names, k = _names(index if labels is None else labels, len(points)), read_count(k, "k")
+    if index is not None and set(index) == set(names):
+        points = points[Labels.of(index).positions(names)]
     if np.iscomplexobj(points):
         points = np.hstack([points.real, points.imag])
     if len(culprits := np.flatnonzero(~np.isfinite(points).all(axis=1))):

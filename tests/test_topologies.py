@@ -73,3 +73,10 @@ def test_bad_input(call, message):
 def test_chow_liu_names_a_constant_column():
     with pytest.raises(NoEstimateError, match="'flat'"):
         chow_liu(pd.DataFrame({"x": [1, 2, 4], "flat": [3, 3, 3]}))
+
+
+def test_labels_are_matched_to_the_rows_of_the_coordinates():
+    places = pd.DataFrame({"x": [0, 1, 5, 7]}, list("abcd"))
+    graph = nearest_neighbours(places, 1, labels="acbd")
+    assert list(graph) == list("acbd")
+    assert list(graph.edges) == [("a", "b"), ("c", "d")]
