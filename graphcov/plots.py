@@ -15,6 +15,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from graphcov._arrays import Array
+from graphcov._inputs.labels import Labels
 from graphcov._inputs.matrices import read_square
 from graphcov._layout import layout
 
@@ -28,6 +29,7 @@ _VERTEX, _HIGHLIGHTED_VERTEX = "#E8F1F8", "#F7CE68"
 _MOST_LABELS = 60
 _MOST_ANNOTATED = 12
 _MOST_TICKS = 30
+_MOST_CELLS = 250
 # Users' labels are text, never mathematics.
 _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -193,13 +195,14 @@ def draw_matrix(
 ) -> Axes:
     """Draw a square matrix as a heat map: positive blue, negative red, exact zeros blank.
 
-    A complex matrix is shown by its moduli.
+    A complex matrix is shown by its moduli. Beyond 250 rows, each cell shows the largest entry of a
+    block.
 
     Parameters
     ----------
     matrix : (p, p) array or DataFrame
     labels : sequence, optional
-        By default a frame's columns, or else positions.
+        By default a frame's columns, or else positions. A frame's own labels reorder it.
     ax : matplotlib Axes, optional
         By default, those of a new figure.
     highlight : pairs of positions (row, column), or a (p, p) boolean mask, optional
@@ -218,15 +221,17 @@ def draw_matrix(
     """
     values, own = read_square(matrix, "The matrix")
     size, is_complex = len(values), np.iscomplexobj(values)
+    names = own.names if labels is None else tuple(labels)
+    if len(names) != size:
+        raise ValueError(f"There are {len(names)} labels for a matrix of {size} rows.")
+    if labels is not None and (not own.named or set(names) == set(own.names)):
+        values, own = read_square(matrix, "The matrix", Labels(names))
     values = np.abs(values) if is_complex else values
     if not np.isfinite(values).all():
         raise ValueError("The matrix has NaN or infinite entries. Set them to 0 to leave blanks.")
-    names = [str(label) for label in (own.names if labels is None else labels)]
-    if len(names) != size:
-        raise ValueError(f"There are {len(names)} labels for a matrix of {size} rows.")
     if limit is not None and not limit > 0:
         raise ValueError(f"`limit` must be positive, not {limit}.")
-    outlined = _positions(highlight, size)
+    outlined = _positions(highlight, own)
     limit = limit or np.abs(values).max() or 1.0
     annotate = size <= _MOST_ANNOTATED if annotate is None else annotate
     if ax is None:
@@ -238,8 +243,9 @@ def draw_matrix(
     scale = LinearSegmentedColormap.from_list(
         "signed", stops[2:] if is_complex else stops
     ).with_extremes(bad="white")
-    masked = np.ma.masked_equal(values, 0)
-    image = ax.imshow(masked, cmap=scale, vmin=0 if is_complex else -limit, vmax=limit)
+    masked = np.ma.masked_equal(_coarsened(values), 0)
+    box = (-0.5, size - 0.5, size - 0.5, -0.5)
+    image = ax.imshow(masked, scale, vmin=0 if is_complex else -limit, vmax=limit, extent=box)
     if colorbar or (colorbar is None and not annotate):
         ax.figure.colorbar(image, ax=ax, shrink=0.8, label="modulus" if is_complex else "")
     elif is_complex:
@@ -253,7 +259,7 @@ def draw_matrix(
     for row, column in outlined:
         frame = Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, lw=2, clip_on=False)
         ax.add_patch(frame).set(edgecolor="black", zorder=3)
-    _label_axes(ax, names)
+    _label_axes(ax, [str(name) for name in names])
     return ax
 
 
@@ -261,10 +267,20 @@ def _size_in_points(ax: Axes) -> Array:
     return 72 * np.array(ax.bbox.size) / ax.figure.dpi
 
 
-def _positions(highlight: ArrayLike | None, size: int) -> Array:
-    chosen = np.asarray([] if highlight is None else highlight)
+def _coarsened(values: Array) -> Array:
+    """The entry of largest size in each block: one smaller than a pixel would fade from view."""
+    starts = np.linspace(0, len(values), min(len(values), _MOST_CELLS), endpoint=False, dtype=int)
+    high, low = (
+        extreme.reduceat(extreme.reduceat(values, starts), starts, axis=1)
+        for extreme in (np.maximum, np.minimum)
+    )
+    return np.where(high >= -low, high, low)
+
+
+def _positions(highlight: ArrayLike | None, labels: Labels) -> Array:
+    chosen, size = np.asarray([] if highlight is None else highlight), len(labels)
     if chosen.dtype == bool and chosen.shape == (size, size):
-        return np.argwhere(chosen)
+        return np.argwhere(read_square(highlight, "`highlight`", labels)[0])
     if chosen.size and not (chosen.shape[1:] == (2,) and np.isin(chosen, range(size)).all()):
         raise ValueError(f"`highlight` takes pairs of positions below {size}, or a boolean mask.")
     return chosen
@@ -274,6 +290,9 @@ def _write_values(ax: Axes, values: Array, limit: float) -> None:
     largest = np.abs(values).max()
     form = ".2f" if 0.1 <= largest < 10 else ".1f" if 10 <= largest < 100 else ".2g"
     form = ".0f" if 100 <= largest < 1e5 else form
+    # In mixed units, fixed decimals would write the smaller variables' entries as 0.
+    if any(1e-12 * largest < abs(entry) < 0.01 * largest for entry in values.diagonal()):
+        form = ".3g"
     texts = {(i, j): format(values[i, j], "z" + form) for i, j in np.argwhere(values)}
     cell = _size_in_points(ax).min() / len(values)
     size = min(10, 1.2 * cell / max(map(len, texts.values()), default=1))
@@ -284,7 +303,10 @@ def _write_values(ax: Axes, values: Array, limit: float) -> None:
 
 def _label_axes(ax: Axes, names: list[str]) -> None:
     ticks = range(0, len(names), -(-len(names) // _MOST_TICKS))
-    shown = [names[i] if len(names[i]) <= 24 else names[i][:23] + "…" for i in ticks]
+    # Long names, such as a survey's questions, often differ only at the end.
+    shown = [
+        name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}" for name in names[:: ticks.step]
+    ]
     look: dict[str, Any] = {"size": 10 if len(ticks) <= _MOST_ANNOTATED else 7, **_PLAIN}
     ax.set_yticks(ticks, shown, **look)
     if max(map(len, shown)) > 2:

@@ -126,3 +126,33 @@ def test_large_matrix_has_a_colour_bar_in_place_of_values():
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_labels_and_masks_are_matched_to_a_frame():
+    frame = pd.DataFrame([[1, 0], [0, 2]], list("ab"), list("ab"))
+    ax = draw_matrix(frame, ["b", "a"], highlight=frame == 2)
+    assert [text.get_text() for text in ax.texts] == ["2.00", "1.00"]
+    assert [patch.get_xy() for patch in ax.patches] == [(-0.5, -0.5)]
+    renamed = draw_matrix(frame, ["y", "x"], highlight=frame == 2)
+    assert [text.get_text() for text in renamed.texts] == ["1.00", "2.00"]
+    assert [patch.get_xy() for patch in renamed.patches] == [(0.5, 0.5)]
+
+
+def test_entries_in_small_units_are_not_written_as_zero():
+    ax = draw_matrix([[400, 0.4], [0.4, 0.002]])
+    assert [text.get_text() for text in ax.texts] == ["400", "0.4", "0.4", "0.002"]
+
+
+def test_lone_entries_of_a_large_matrix_keep_their_colour():
+    matrix = np.eye(1501)
+    matrix[100, 1400] = -1
+    ax = draw_matrix(matrix)
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
+    x, y = ax.transData.transform((1400, 100)).astype(int)
+    assert pixels[y - 3 : y + 4, x - 3 : x + 4, 2].min() < 100
+
+
+def test_long_labels_keep_their_ends():
+    ax = draw_matrix(np.eye(2), [f"How satisfied are you with your {x}" for x in ("job", "pay")])
+    assert [label.get_text()[-3:] for label in ax.get_yticklabels()] == ["job", "pay"]
