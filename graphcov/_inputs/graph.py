@@ -1,6 +1,6 @@
 """Graphs in the forms that people hold them."""
 
-from collections.abc import Collection, Iterable, Mapping, Set
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 from numbers import Number
 from typing import Any
@@ -57,11 +57,22 @@ def without_extras(graph: Any, labels: Labels) -> Any:
         return list(zip(*(graph[name] for name in names), strict=True)) if names else graph
     if hasattr(graph, "to_networkx"):
         return graph.to_networkx()
+    if isinstance(graph, np.matrix):
+        return np.asarray(graph)
+    # In networkx's views of edges, a weight or a key may look like a third variable.
+    if type(graph).__name__.endswith(("EdgeView", "EdgeDataView")):
+        return [edge[:2] for edge in graph]
+    if isinstance(graph, Mapping):
+        return {vertex: _without_zeros(others) for vertex, others in graph.items()}
     whole = hasattr(graph, "shape") or hasattr(graph, "adjacency") or isinstance(graph, str | bytes)
-    # networkx's view of edges is both a mapping and a set.
-    of_neighbours = isinstance(graph, Mapping) and not isinstance(graph, Set)
-    if whole or of_neighbours or not isinstance(graph, Iterable):
+    if whole or not isinstance(graph, Iterable):
         return graph
+    shapes = [getattr(part, "shape", ()) for part in graph] if isinstance(graph, tuple) else []
+    if len(shapes) == 2 and len(shapes[0]) == 1 and shapes[0] == shapes[1]:
+        raise ValueError(
+            "A pair of arrays could be the edges' two ends, as from np.nonzero, or two groups of "
+            "variables. Pass np.transpose(graph) for the first, or list(graph) for the second."
+        )
     return _without_weights(list(graph), labels)
 
 
@@ -77,7 +88,9 @@ def is_adjacency(graph: Any, labels: Labels) -> bool:
     if width > 2:
         # A clique names no vertex twice, and a row of a matrix all but always repeats a value.
         whole = all(float(abs(item)).is_integer() for item in first)
-        return len(set(first)) < width or not (whole or set(first) <= set(labels.names))
+        square = len(graph) == width and all(np.shape(row) == (width,) for row in graph)
+        repeats = any(len(set(row)) < width for row in (graph if square else [first]))
+        return repeats or not (whole or set(first) <= set(labels.names))
     # With one or two variables the readings can differ, and tuples are taken to be edges.
     square = len(graph) == width == len(labels) and not isinstance(first, tuple)
     if square and isinstance(graph, np.ndarray) and graph.dtype.kind in "fc":
@@ -93,6 +106,13 @@ def _end_columns(table: Any, labels: Labels) -> list[Any]:
         return []
     named = (ends for ends in END_COLUMNS if set(ends) <= set(columns))
     return next(named, columns if len(columns) == 2 else [])
+
+
+def _without_zeros(neighbours: Any) -> Any:
+    """A row of a matrix's ``to_dict()`` names every variable, joined or not."""
+    if not isinstance(neighbours, Mapping):
+        return neighbours
+    return [name for name, weight in neighbours.items() if weight != 0]
 
 
 def _without_weights(groups: list[Any], labels: Labels) -> list[Any]:

@@ -45,6 +45,9 @@ def edges(graph, labels=LABELS):
         {"c": ["a", "b", "d"], "a": ["b"]},
         ADJACENCY,
         ADJACENCY.tolist(),
+        sparse.csr_matrix(ADJACENCY).todense(),
+        FRAME.to_dict(),
+        nx.to_dict_of_dicts(nx.Graph(EDGES)),
         ADJACENCY + np.eye(5),
         ADJACENCY * 0.3,
         ADJACENCY > 0,
@@ -72,6 +75,18 @@ def test_a_weight_is_not_a_third_variable():
     assert edges([(0, 1, 2.0), (1, 2, 3.0)], Labels.by_position(4)) == [(0, 1), (1, 2)]
 
 
+def test_a_whole_weight_or_a_key_from_networkx_is_not_a_third_variable():
+    graph = nx.Graph([(1, 2, {"weight": 3}), (3, 4, {"weight": 1})])
+    for view in (graph.edges(data="weight"), nx.MultiGraph(graph).edges):
+        assert edges(view, Labels.by_position(5)) == [(1, 2), (3, 4)]
+
+
+def test_a_matrix_whose_first_row_could_be_a_clique():
+    K = np.array([[2.0, 1, 0], [1, 2, 1], [0, 1, 2]])
+    assert edges(K, Labels.by_position(3)) == [(0, 1), (1, 2)]
+    assert edges([[0, 1, 2], [1, 0, 0], [2, 0, 0]], Labels.of("abc")) == [("a", "b"), ("a", "c")]
+
+
 def test_a_square_list_of_cliques_is_not_a_matrix():
     cliques = [[0, 1, 2], [1, 2, 3], [2, 3, 4]]
     assert len(edges(cliques, Labels.by_position(5))) == 7
@@ -88,6 +103,7 @@ def test_a_square_list_of_cliques_is_not_a_matrix():
         (ADJACENCY * np.nan, "NaN"),
         (nx.DiGraph(EDGES), "directed"),
         (0.3, "A graph is"),
+        (np.nonzero(np.eye(5, k=1)), "np.transpose"),
     ],
 )
 def test_bad_graphs_are_refused_with_the_cause(graph, message):
