@@ -60,6 +60,8 @@ class _Estimator(DensityMixin, BaseEstimator, ABC):
 
     def _validated(self, X: Any, **options: Any) -> Any:
         """The labels stay, since scikit-learn checks their order only if they are strings."""
+        if isinstance(X, np.ma.MaskedArray):  # scikit-learn would read the values under the mask.
+            X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
         finite = "allow-nan" if self.missing else True
         rows = validate_data(self, X, dtype=float, ensure_all_finite=finite, **options)
         return pd.DataFrame(rows, columns=X.columns) if hasattr(X, "columns") else rows

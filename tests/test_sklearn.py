@@ -47,3 +47,11 @@ def test_integer_labels_are_matched():
     estimator = GraphicalModel([(3, 2)]).fit(X)
     for rows in (X, X[[0, 1, 2, 3]], X.to_numpy()):
         assert estimator.score(rows) * len(X) == pytest.approx(estimator.model_.log_likelihood)
+
+
+def test_masked_values_are_missing():
+    X = np.ma.masked_equal(np.vstack([HEADS, [-999, 150, 180, 150]]), -999)
+    estimator = GraphicalModel(missing="drop").fit(X)
+    np.testing.assert_allclose(estimator.location_, HEADS.mean())
+    with pytest.raises(ValueError, match="NaN"):
+        GraphicalModel().fit(X)

@@ -61,7 +61,7 @@ def read_vector(vector: Any, what: str, labels: Labels) -> Array:
         vector = np.full(len(labels), vector)
     if np.ndim(vector) != 1:
         raise ValueError(f"{what} must be a vector, but its shape is {np.shape(vector)}.")
-    values, own = read_table(vector.to_frame().T if named else np.asarray(vector)[None], what)
+    values, own = read_table(vector.to_frame().T if named else np.asanyarray(vector)[None], what)
     values = as_double(values[0])
     if own.named or len(own) != len(labels):
         values = values[labels.order_in(own, what)]

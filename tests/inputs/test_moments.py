@@ -110,3 +110,8 @@ def test_labels_come_in_order_or_from_any_frame():
     for labels in ({"a", "b", "c"}, 3):
         with pytest.raises(ValueError, match="in order"):
             Moments.from_covariance(np.eye(3), 9, labels=labels)
+
+
+def test_a_masked_mean_is_not_read_through_its_mask():
+    with pytest.raises(ValueError, match="The mean is NaN or infinite for 1"):
+        Moments.from_data([[1, 2], [3, 8], [2, 2]], np.ma.masked_equal([2, -999], -999))
