@@ -24,6 +24,8 @@ def read_table(table: Any, what: str) -> tuple[Array, Labels]:
         table = table.to_frame()
     elif isinstance(table, Mapping) or (isinstance(table, np.ndarray) and table.dtype.names):
         table = pd.DataFrame(table)
+    elif isinstance(table, list | tuple) and all(isinstance(row, pd.Series) for row in table):
+        table = pd.DataFrame(list(table))
     elif hasattr(type(table), "collect"):
         raise ValueError(f"{what} is a lazy frame. Call its collect() first.")
     if hasattr(table, "columns"):

@@ -90,6 +90,8 @@ def _is_sparse(fit: Fit) -> bool:
 
 def _as_table(fit: Fit, data: Any) -> Any:
     """A vector or a dictionary of numbers is one row. A series may be a row or a column."""
+    if isinstance(data, tuple) and set(getattr(data, "_fields", ())) & set(fit.labels):
+        data = data._asdict()  # type: ignore[attr-defined]
     if isinstance(data, Mapping):
         return pd.DataFrame(data if any(map(np.ndim, data.values())) else [data])
     if not isinstance(data, pd.Series):

@@ -127,3 +127,11 @@ def test_a_single_row_may_mark_its_gaps_as_a_table_does(gap):
     row = [190, gap, 180, gap]
     for form in (row, np.array(row), np.ma.masked_array([190, 0, 180, 0], [0, 1, 0, 1])):
         assert np.array_equal(model.predict(form), expected)
+
+
+def test_series_in_a_list_and_named_tuples_are_matched_by_label():
+    heads = graphcov.datasets.frets()
+    model, turned = graphcov.fit(heads), heads[heads.columns[::-1]]
+    assert model.score([turned.iloc[0], heads.iloc[1]]) == pytest.approx(model.score(heads[:2]))
+    row = next(turned.itertuples(index=False))
+    assert model.score(row) == pytest.approx(model.score(heads[:1]))
