@@ -34,7 +34,7 @@ def cross_validate(
     graphs : dict or list
         The candidates, by name or by position, each in any form that `graphcov.fit` takes. None
         stands for the complete graph. A fit is refitted to each fold, with its prescribed
-        entries, constraints or penalty.
+        entries, constraints or penalty. One from `select` is refused, as it may have seen the rows.
     folds : int
         From 2 to the number of rows.
     seed : int or generator
@@ -93,6 +93,12 @@ def _read_candidates(graphs: Any, labels: Labels) -> dict[Hashable, Constraints 
     models: dict[Hashable, Constraints | Fit] = {}
     for name, graph in graphs.items() if isinstance(graphs, Mapping) else enumerate(graphs):
         if isinstance(graph, Fit):
+            if graph.selection is not None:
+                raise ValueError(
+                    f"Candidate {name!r} was selected, and rows that helped to choose its graph "
+                    "would flatter it. If these rows did not, pass its to_networkx(). To judge "
+                    "the selection itself, cross-validate graphcov.sklearn.GraphSelector."
+                )
             models[name] = graph
             continue
         try:

@@ -11,6 +11,7 @@ from graphcov import (
     fit,
     fit_convex,
     graphical_lasso,
+    select,
     simulate,
 )
 
@@ -83,6 +84,7 @@ def test_a_candidate_with_no_fit_is_named():
         (lambda X: cross_validate(X, CHAIN), "single graph in a list"),
         (lambda X: cross_validate(X, [(0, 1), (1, 2)]), "candidate 0 cannot be read"),
         (lambda X: cross_validate(X, {"far": [(0, 9)]}), "'far' cannot be read. Unknown label"),
+        (lambda X: cross_validate(X, {"best": select(X)}), "'best' was selected"),
         (lambda X: cross_validate(X, []), "it is empty"),
         (lambda X: cross_validate(X, CANDIDATES, folds=1), "at least 2"),
         (lambda X: cross_validate(X, CANDIDATES, folds=21), "too few"),
