@@ -168,6 +168,13 @@ def _read_criterion(name: Any, fit: Fit, gamma: Any, alpha: Any) -> Criterion:
     _read_choice(name, "criterion", ("bic", "aic", "deviance", "ebic"))
     gamma = 0.0 if np.isscalar(gamma) and gamma == 0 else read_positive(gamma, "gamma")
     alpha = read_probability(alpha, "alpha")
+    if alpha != 0.05 and name != "deviance":
+        raise ValueError(
+            'alpha is the level of a test, and applies only to method="stepwise" with '
+            'criterion="deviance". For a lasso penalty, use graphical_lasso.'
+        )
+    if gamma != 0.5 and name != "ebic":
+        raise ValueError(f'gamma applies only to criterion="ebic", and the criterion is "{name}".')
     p, per_edge = fit._support.size, 2 if fit._sample.is_complex else 1
     if name == "deviance":
         return Criterion("criterion", float(chdtri(per_edge, alpha)))

@@ -164,6 +164,8 @@ def test_a_selected_fit_says_so(method):
         (MARKS, {"method": "stepwise", "direction": "up"}, "'forward'"),
         (MARKS, {"gamma": -1}, "gamma"),
         (MARKS, {"alpha": 5}, "between"),
+        (MARKS, {"method": "stepwise", "alpha": 0.01}, "alpha is the level"),
+        (MARKS, {"method": "stepwise", "gamma": 1}, "gamma applies only"),
         (MARKS, {"method": "cv", "folds": 1}, "folds"),
         (MARKS, {"method": "cv", "folds": 100}, "88 rows"),
         (Moments.from_data(MARKS), {"method": "cv"}, "needs rows"),
