@@ -96,8 +96,9 @@ def embedded_trees(
         Whether to add the size of each cut coupling to T's diagonal at its two ends. That makes
         convergence certain. Without it the iteration is often quicker, but it may diverge.
     tol : float
-        The largest ‖h − Mx‖/‖h‖ to accept, in units that give M a unit diagonal. It must also
-        hold with row i weighted by √(K_ii/M_ii), so that a precise sensor cannot hide the others.
+        The largest ‖h − Mx‖/‖h‖ to accept, in units that give M a unit diagonal. A nearly
+        exact sensor can make that small too soon, so x must also be within a relative 100 tol of
+        the direct solution, in units that give K a unit diagonal.
     max_sweeps : int
 
     Raises
@@ -117,7 +118,8 @@ def embedded_trees(
     scale = np.sqrt(diagonal)
     couplings = couplings / (scale[pattern.rows] * scale[pattern.cols])
     M = pattern.sparse(np.concatenate([np.ones(pattern.size), couplings]))
-    h = prior._sensors.potentials(measurements) / scale[:, None]
+    potentials = prior._sensors.potentials(measurements)
+    h, direct = potentials / scale[:, None], prior._solve(potentials) * scale[:, None]
 
     kept = _spanning_forest(pattern, abs(couplings))
     cut = abs(couplings) * ~kept * bool(load_diagonal)
@@ -125,29 +127,32 @@ def embedded_trees(
     tree = Pattern(pattern.size, pattern.rows[kept], pattern.cols[kept])
     forest = _Forest.of(tree, np.ones(pattern.size) + loads, couplings[kept])
 
-    # A nearly exact sensor swamps ‖h‖, unless it is weighed by the prior's share of its precision.
-    shares = abs(prior.precision.diagonal()) / diagonal
-    weights = np.array([np.ones(pattern.size), shares])
-    sizes = np.sqrt(weights @ abs(h) ** 2)
-    sizes[sizes == 0] = 1
+    evenly, by_prior = np.ones(pattern.size), abs(prior.precision.diagonal()) / diagonal
     x, residual, history = np.zeros_like(h), h, []
     with progress("Embedded trees", unit=" sweeps") as bar:
         for _ in range(max_sweeps):
             x = x + forest.means(residual)
             residual = h - M @ x
-            history.append(float((np.sqrt(weights @ abs(residual) ** 2) / sizes).max()))
-            if history[-1] <= tol:
+            history.append(_relative(residual, h, evenly))
+            if history[-1] <= tol and _relative(x - direct, direct, by_prior) <= 100 * tol:
                 means = prior._sensors.estimates(x / scale[:, None], measurements)
                 return Sweeps(means, np.array(history))
             if not history[-1] < DIVERGED:
                 raise _divergence()
             bar.update()
     raise ConvergenceError(
-        f"After {max_sweeps:,} sweeps of embedded trees the residual is {history[-1]:.1e}, not "
-        f"{tol:g}. Raise max_sweeps, or solve directly with prior.estimate. If the prior is at "
-        "the boundary, one made with a small likelihood_weight will converge far sooner.",
+        f"After {max_sweeps:,} sweeps of embedded trees the residual is {history[-1]:.1e}, and the "
+        f"means are off by {_relative(x - direct, direct, by_prior):.1e} of their size. Raise "
+        "max_sweeps, or solve directly with prior.estimate. If the prior is at the boundary, one "
+        "made with a small likelihood_weight will converge far sooner.",
         optimality_error=history[-1],
     )
+
+
+def _relative(gaps: Array, wholes: Array, weights: Array) -> float:
+    """The largest ratio of the weighted lengths of matching columns."""
+    sizes = weights @ abs(wholes) ** 2
+    return float(np.sqrt((weights @ abs(gaps) ** 2 / np.where(sizes > 0, sizes, 1)).max()))
 
 
 @dataclass(frozen=True, eq=False)

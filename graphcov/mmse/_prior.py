@@ -78,13 +78,16 @@ class Prior:
         array([[2., 1.],
                [4., 2.]])
         """
-        potentials = self._sensors.potentials(measurements)
+        deviations = self._solve(self._sensors.potentials(measurements))
+        return self._sensors.estimates(deviations, measurements)
+
+    def _solve(self, potentials: Array) -> Array:
         posterior = self._posterior.astype(np.result_type(self._posterior.dtype, potentials))
         # K + A is positive definite, so the order can serve sparsity alone.
         factor = splu(
             posterior, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
         )
-        return self._sensors.estimates(factor.solve(potentials), measurements)
+        return factor.solve(potentials)
 
     def __repr__(self) -> str:
         return (

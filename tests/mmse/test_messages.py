@@ -64,3 +64,12 @@ def test_a_nearly_exact_sensor_does_not_stop_the_sweeps_early(random_case, small
     prior, z = Problem(case.Sigma, noise).dempster(grid(3, 3)), case.normal(9)
     expected = np.linalg.solve(prior.precision + np.diag(1 / noise), z / noise)
     assert_allclose(embedded_trees(prior, z).means, expected, rtol=0, atol=1e-8)
+
+
+def test_a_small_residual_far_from_the_answer_is_not_accepted():
+    # Nearly exact differences round a cycle leave only the common level to the prior.
+    H = np.vstack([np.eye(4) - np.roll(np.eye(4), 1, axis=1), np.eye(4)[:1]])
+    problem = Problem(np.eye(4), [*[1e-12] * 4, 1], H)
+    prior = problem.dempster([(0, 1), (1, 2), (2, 3), (3, 0)])
+    with pytest.raises(ConvergenceError, match="means are off"):
+        embedded_trees(prior, H @ [1.0, 4, 2, 8], max_sweeps=500)
