@@ -15,6 +15,7 @@ from benchmarks.measure import best_time
 
 ERROR = 1e-6
 CAP = 40
+QUICK_SECONDS, FURTHER_TURNS = 2, 5
 ABSENT = 1e6  # the penalty that keeps a pair out of the graph
 R_ENVIRONMENTS = {"glassoFast": "glassofast", "glasso": "ggm", "ggm": "ggm"}
 
@@ -71,6 +72,17 @@ def _drive(name: str, problem: Problem, folder: Path, cap: float, threads: int =
     return {"outcome": "inaccurate", "seconds": None}
 
 
+def _take_turns(runs: dict[str, dict], folder: Path) -> None:
+    """A shared machine has slow spells of several seconds, which could fall on one side alone."""
+    if not all("error" in run and run["seconds"] < QUICK_SECONDS for run in runs.values()):
+        return
+    for _ in range(FURTHER_TURNS):
+        for name, run in runs.items():
+            if _run_once(name, folder, run["tol"], CAP, threads=1) == "finished":
+                seconds = json.loads((folder / "time.json").read_text())[0]
+                run["seconds"] = min(run["seconds"], seconds)
+
+
 def race(case: Case) -> dict:
     problem = case.build()
     row = {"job": case.job, "case": case.name, "target": case.target}
@@ -85,4 +97,6 @@ def race(case: Case) -> dict:
             peers[peer] = _drive(peer, problem, folder, cap)
             # A peer that is slower than the fastest so far cannot change the ratio.
             cap = min(cap, max(5, 1.5 * (peers[peer]["seconds"] or CAP)))
+        fastest = min(peers, key=lambda peer: peers[peer]["seconds"] or np.inf)
+        _take_turns({"graphcov": ours, fastest: peers[fastest]}, folder)
     return row | {"graphcov": ours, "two_threads": two_threads, "peers": peers}
