@@ -45,7 +45,8 @@ class TiePunctuationToFormulas(SphinxPostTransform):
         for formula in list(self.document.findall(nodes.math)):
             text = formula.next_node(descend=False, siblings=True)
             if isinstance(text, nodes.Text) and (tail := re.match(r"[.,;:?)]+|th\b", text)):
-                text.parent.replace(text, nodes.Text(text[tail.end() :]))
+                # By place, since `replace` would find any earlier text that reads the same.
+                formula.parent[formula.parent.index(formula) + 1] = nodes.Text(text[tail.end() :])
                 tied = [formula.deepcopy(), nodes.Text(tail[0])]
                 formula.parent.replace(formula, nodes.inline("", "", *tied, classes=["tied"]))
 

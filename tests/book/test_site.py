@@ -158,3 +158,10 @@ def test_a_downloaded_chapter_runs_with_its_data(tmp_path):
     notebook = nbformat.read(tmp_path / "information-matrix.ipynb", as_version=4)
     assert "data/marks.csv" in notebook.cells[0].source
     NotebookClient(notebook).execute(cwd=tmp_path)
+
+
+def test_punctuation_tied_to_a_formula_appears_once():
+    pages = [BeautifulSoup((SITE / name).read_bytes(), "html.parser") for name in PAGES]
+    tied = [span for page in pages for span in page.select(".tied")]
+    assert tied
+    assert [span.text for span in tied if str(span.next_sibling).startswith(span.text[-1])] == []
