@@ -18,7 +18,7 @@ from graphcov._arrays import Array
 from graphcov._result import Fit
 from graphcov._tasks.fitting import fit
 from graphcov._tasks.prediction import log_densities
-from graphcov._tasks.selection import select
+from graphcov._tasks.selection import DEFAULT_ALPHA, DEFAULT_GAMMA, select
 
 __all__ = ["GraphSelector", "GraphicalModel"]
 
@@ -141,8 +141,8 @@ class GraphSelector(_Estimator):
         start: Any = None,
         keep: Any = None,
         zeros: Any = None,
-        gamma: float = 0.5,
-        alpha: float = 0.05,
+        gamma: float = DEFAULT_GAMMA,
+        alpha: float = DEFAULT_ALPHA,
         folds: int = 5,
         missing: str | None = None,
         tol: float = 1e-8,

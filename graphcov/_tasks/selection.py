@@ -32,6 +32,7 @@ CHOSEN = (
     "The graph was selected on this data, so a test on the same data would flatter it. Use fresh "
     "data: check(fit, held_out=rows), or fit.refit(rows)."
 )
+DEFAULT_GAMMA, DEFAULT_ALPHA = 0.5, 0.05
 
 
 def select(
@@ -44,8 +45,8 @@ def select(
     keep: Any = None,
     zeros: Any = None,
     missing: str | None = None,
-    gamma: float = 0.5,
-    alpha: float = 0.05,
+    gamma: float = DEFAULT_GAMMA,
+    alpha: float = DEFAULT_ALPHA,
     folds: int = 5,
     seed: Any = 0,
     tol: float = 1e-8,
@@ -168,12 +169,12 @@ def _read_criterion(name: Any, fit: Fit, gamma: Any, alpha: Any) -> Criterion:
     _read_choice(name, "criterion", ("bic", "aic", "deviance", "ebic"))
     gamma = 0.0 if np.isscalar(gamma) and gamma == 0 else read_positive(gamma, "gamma")
     alpha = read_probability(alpha, "alpha")
-    if alpha != 0.05 and name != "deviance":
+    if alpha != DEFAULT_ALPHA and name != "deviance":
         raise ValueError(
             'alpha is the level of a test, and applies only to method="stepwise" with '
             'criterion="deviance". For a lasso penalty, use graphical_lasso.'
         )
-    if gamma != 0.5 and name != "ebic":
+    if gamma != DEFAULT_GAMMA and name != "ebic":
         raise ValueError(f'gamma applies only to criterion="ebic", and the criterion is "{name}".')
     p, per_edge = fit._support.size, 2 if fit._sample.is_complex else 1
     if name == "deviance":
