@@ -66,6 +66,14 @@ class Pattern(Stored):
             self.size, self.rows, self.cols
         )
 
+    def around(self, vertices: Array) -> tuple[Array, Array]:
+        """The neighbours of each of these vertices in turn, and the edges to them."""
+        starts, neighbours, edges = self.adjacency
+        counts = starts[vertices + 1] - starts[vertices]
+        places = np.repeat(starts[vertices + 1] - np.cumsum(counts), counts)
+        places += np.arange(len(places))
+        return neighbours[places], edges[places]
+
     def find(self, rows: Array, cols: Array) -> Array:
         """The index among the edges of each pair with row < col, or −1."""
         keys = np.append(self.rows * self.size + self.cols, self.size**2)

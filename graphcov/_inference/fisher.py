@@ -20,8 +20,8 @@ NUMBERS_PER_CHUNK = 2_000_000
 WORST_CONDITION = 1e13
 
 
-def saturated(graph: Pattern, K: Array) -> Array:
-    k, variances = K[graph.rows, graph.cols], diagonal(K)
+def saturated(graph: Pattern, entries: Array) -> Array:
+    k, variances = entries[graph.size :], entries[: graph.size].real
     terms = _clique_terms(variances[graph.rows], variances[graph.cols], k)
     return _from_terms(graph, k, terms, variances**2)
 
@@ -47,7 +47,7 @@ def from_information(graph: Pattern, K: Array, free: Basis, information: Array) 
 
 def from_prescribed(graph: Pattern, K: Array, fixed: Basis) -> Array:
     """The saturated model's errors, less their regression on those at the prescribed entries."""
-    moments = saturated(graph, K)
+    moments = saturated(graph, K[graph.positions])
     if fixed.dimension == 0:
         return moments
     root, vertices = _inverse_root(fixed.gram(K)), np.arange(len(K))

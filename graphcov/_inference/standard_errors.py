@@ -15,19 +15,25 @@ from graphcov._estimation.record import Record
 from graphcov._inference import fisher
 from graphcov._inference.diagnosis import OUTLIERS, REMEDY, diagnose, inflation
 from graphcov._inference.influence import influences, observed_information
+from graphcov._inference.patches import from_patches
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._solvers.dense.newton import newton_bytes
 from graphcov._solvers.sparse.factor import SparseFactor
 from graphcov._solvers.sparse.ordering import chordal_fronts
 
-# Errors that would cost more multiplications than this are declined.
-MOST_WORK = 2e11
+# Errors that would cost more multiplications than this come from patches. Those are all but exact
+# for a graph with so few edges for each variable, and take over sooner.
+MOST_WORK, FEW_EDGES, MOST_WORK_IF_FEW = 2e11, 5, 1e10
 # Gathering an entry of a matrix costs as much as this many multiplications in LAPACK.
 GATHER = 200
 # The sandwich holds a p × p matrix for each run of rows, with about this many numbers in all.
 SANDWICH_NUMBERS, MOST_SANDWICH_VARIABLES = 10_000_000, 400
 # Fewer runs than this would estimate a variance too poorly.
 LEAST_RUNS = 8
+BY_PATCHES = (
+    "The model is large, so the errors are approximate: each comes from a patch of the graph "
+    "around its edge, which errs on the large side."
+)
 
 
 class Errors(NamedTuple):
@@ -44,7 +50,7 @@ def errors_of(fit: Record, graph: Pattern) -> Errors:
     found = f"The rows show {diagnosis.describe()}"
     if diagnosis.passed:
         note = "Without the rows, the assumptions could not be examined."
-        return Errors(_gaussian(fit, model, graph), np.inf, "" if diagnosis.examined else note)
+        return _gaussian(fit, model, graph, 1, "" if diagnosis.examined else note)
     n, is_complex = fit.sample.n, fit.sample.is_complex
     if diagnosis.ruled_by_outliers:
         raise ValueError(f"There are no standard errors, because {OUTLIERS}")
@@ -56,7 +62,7 @@ def errors_of(fit: Record, graph: Pattern) -> Errors:
     unknowns = min(model.free_count(is_complex), model.prescribed_count(is_complex))
     if graph.size > MOST_SANDWICH_VARIABLES or unknowns**3 > MOST_WORK:
         note = f"{found}. These errors are approximate: the Gaussian ones, times {factor**0.5:.2f}."
-        return Errors(factor * _gaussian(fit, model, graph), np.inf, note)
+        return _gaussian(fit, model, graph, factor, note)
     length = max(2 * diagnosis.memory, diagnosis.scale_memory, 1)
     length = max(min(length, n // LEAST_RUNS), ceil(n * graph.size**2 / SANDWICH_NUMBERS))
     errors, df = influences(fit, model, length)[:, *graph.positions], n / length - 1
@@ -72,14 +78,20 @@ def _balanced(fit: Record) -> Array:
     return fit.dense(fit.balanced()[0])
 
 
-def _gaussian(fit: Record, model: Constraints, graph: Pattern) -> Array:
+def _gaussian(fit: Record, model: Constraints, graph: Pattern, factor: float, note: str) -> Errors:
+    if (moments := _exactly(fit, model, graph)) is None:
+        moments, note = from_patches(model, fit.balanced()[0]), f"{note} {BY_PATCHES}".lstrip()
+    return Errors(factor * moments, np.inf, note)
+
+
+def _exactly(fit: Record, model: Constraints, graph: Pattern) -> Array | None:
     """Invert whichever is least work: cliques, the free entries' information, or the others'."""
     is_complex, (entries, scale) = fit.sample.is_complex, fit.balanced()
     free, fixed = model.free_count(is_complex), model.prescribed_count(is_complex)
     if graph.edge_count == 0:
         return np.zeros((2, 2, 0))
-    is_plain = model.is_graph and graph.edge_count == model.support.edge_count
-    fronts = chordal_fronts(graph) if is_plain and fixed and not fit.incomplete else None
+    has_patches = graph.edge_count == model.support.edge_count and not fit.incomplete
+    fronts = chordal_fronts(graph) if has_patches and model.is_graph and fixed else None
     by_cliques = np.inf
     if fronts:
         widths = np.diff(fronts.starts).astype(float)
@@ -89,11 +101,14 @@ def _gaussian(fit: Record, model: Constraints, graph: Pattern) -> Array:
     if fit.incomplete:
         by_fixed, by_free = np.inf, by_free + _pattern_work(fit, fit.incomplete)
     work, unknowns = min((by_cliques, 0), (by_fixed, fixed), (by_free, free))
-    if work > MOST_WORK or not fits_in_memory(newton_bytes(unknowns) * (1 + is_complex)):
+    is_sparse = has_patches and unknowns and graph.edge_count <= FEW_EDGES * graph.size
+    most_work = MOST_WORK_IF_FEW if is_sparse else MOST_WORK
+    if work > most_work or not fits_in_memory(newton_bytes(unknowns) * (1 + is_complex)):
+        if has_patches:
+            return None
         raise ValueError(
             f"There are no standard errors, because the information about {free:,} parameters is "
-            "too large to invert. Those of a chordal graph with small cliques, on complete data, "
-            "are cheap at any size."
+            'too large to invert when values are missing. Use missing="drop", or resample.'
         )
 
     if fronts and work == by_cliques:

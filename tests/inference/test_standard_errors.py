@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 
 import graphcov
 from graphcov._inference import fisher
@@ -155,10 +155,18 @@ def test_a_large_tree_has_errors_without_a_dense_matrix():
     assert table["standard_error"][500] == pytest.approx(alone["standard_error"][0])
 
 
-def test_a_large_grid_has_a_table_and_the_reason_for_no_errors():
+def test_a_large_grid_has_approximate_errors_that_cover_the_truth():
     grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(70, 70))
-    table = graphcov.fit(rows(30, 4900, False), grid).edges()
-    assert table.shape == (9660, 4) and "too large to invert" in table.attrs["note"]
+    differences = nx.incidence_matrix(grid, oriented=True)
+    K = (differences @ differences.T + 0.1 * sparse.eye_array(4900)).tocsc()
+    rng = np.random.default_rng(0)
+    noise = differences @ rng.normal(size=(9660, 400)) + rng.normal(0, 0.1**0.5, (4900, 400))
+    table = graphcov.fit(sparse.linalg.splu(K).solve(noise).T, grid).edges()
+    assert "approximate" in table.attrs["note"]
+    assert 0.94 < ((table["lower"] < -1) & (table["upper"] > -1)).mean() < 0.96
+    partial = (K.diagonal()[table["first"]] * K.diagonal()[table["second"]]) ** -0.5
+    covered = (table["partial_lower"] < partial) & (table["partial_upper"] > partial)
+    assert 0.94 < covered.mean() < 0.96
 
 
 def test_a_lasso_table_has_no_errors_and_says_why():
