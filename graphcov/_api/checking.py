@@ -11,7 +11,7 @@ from graphcov._core.constraints import Constraints
 from graphcov._core.gaussian import covariance_parameters, half_dimension
 from graphcov._core.pattern import Pattern
 from graphcov._estimation.missing import saturated
-from graphcov._estimation.monte_carlo import Population, discrepancies
+from graphcov._estimation.monte_carlo import discrepancies, two_samples
 from graphcov._estimation.record import Record
 from graphcov._inference.diagnosis import diagnose
 from graphcov._inference.nulls import (
@@ -21,6 +21,7 @@ from graphcov._inference.nulls import (
     deviance_weight,
     formula_null,
     model_of,
+    population_of,
 )
 from graphcov._inference.sign_flips import flip_held_out, flip_nested, flip_postulated
 from graphcov._inputs.incomplete import Incomplete, read_data_for_refit
@@ -126,9 +127,9 @@ def check(
             "or refer fit.deviance to that law on fit.df degrees of freedom."
         )
     else:
-        population = Population.of(fit.covariance, sample.is_complex)
+        population = population_of(record)
         experiment = partial(population.own_data, model, sample.wishart_df, sample.n)
-        nulls = bootstrap(record, experiment, options)
+        nulls = bootstrap(record, experiment, options, population.step)
     return _verdict(title, sample, fit.df, observed, nulls, diagnosis.describe())
 
 
@@ -200,12 +201,15 @@ def _check_held_out(fit: Record, held_out: Any, options: Options) -> Check:
     diagnoses = [diagnose(each.data, each) for each in (model, fresh)]
     if options.flips_signs([fit.data, data], diagnoses):
         nulls = flip_held_out(fit.covariance, [model, fresh], diagnoses, observed, options)
+    elif model.df() == 0:
+        c, ratio = half_dimension(training.is_complex), training.n / fresh.sample.n
+        law = partial(two_samples, size, fresh.sample.wishart_df, training.wishart_df, c, ratio)
+        nulls = bootstrap(fit, law, options, step=10_000)
     else:
-        population = Population.of(np.eye(size) if bounded else fit.covariance, training.is_complex)
+        population = population_of(fit)
         sizes = (training.wishart_df, training.n), (fresh.sample.wishart_df, fresh.sample.n)
-        nulls = bootstrap(
-            fit, partial(population.fresh_data, model.model("check"), *sizes), options
-        )
+        experiment = partial(population.fresh_data, fit.model("check"), *sizes)
+        nulls = bootstrap(fit, experiment, options, population.step)
     if bounded:
         nulls = [
             Null(f"{null.method} of the complete graph: conservative", null.law) for null in nulls

@@ -37,16 +37,19 @@ def draw_wishart(factor: Array, m: int, count: int, rng: np.random.Generator) ->
 
 def discrepancies(K: Array, S: Array) -> Array:
     """The rows tr KS − log det KS − p, which is the deviance over 2cn, and −log γ(KS)."""
-    p = S.shape[-1]
     log_det = np.linalg.slogdet(K)[1] + np.linalg.slogdet(S)[1]
-    trace = _trace(K, S)
+    return from_invariants(_trace(K, S), log_det, S.shape[-1])
+
+
+def from_invariants(trace: Array, log_det: Array, p: int) -> Array:
+    """The `discrepancies`, from the trace and log det of KS."""
     return np.maximum([trace - p - log_det, p * np.log(trace / p) - log_det], 0)
 
 
 def two_samples(
-    p: int, m: int, model_m: int, c: float, count: int, rng: np.random.Generator
+    p: int, m: int, model_m: int, c: float, ratio: float, count: int, rng: np.random.Generator
 ) -> Array:
-    """Draws of −log γ(S′⁻¹S) for independent Wishart matrices, from 4p numbers each.
+    """The `discrepancies` of ratio × S′⁻¹S for independent Wishart matrices, from 4p numbers each.
 
     The eigenvalues of S′(S + S′)⁻¹ are those of BᵀB, for a bidiagonal B made of independent Beta
     variables (Edelman and Sutton, 2008). Here `odds` and `link` are those variables' odds. The
@@ -62,7 +65,7 @@ def two_samples(
             c * (m + model_m - 2 * p + k), size=count
         )
         carried = link * (1 + own)
-    return np.maximum(p * np.log(trace / p) - log_det, 0)
+    return from_invariants(ratio * trace, log_det + p * np.log(ratio), p)
 
 
 def _trace(K: Array, S: Array) -> Array:
@@ -75,6 +78,7 @@ class Population:
 
     scale: Array
     factor: Array
+    step = 0  # `replicate` chooses how many draws to make at once.
 
     @classmethod
     def of(cls, covariance: Array, is_complex: bool = False) -> Self:

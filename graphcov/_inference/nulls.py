@@ -8,12 +8,14 @@ import numpy as np
 from graphcov._core.arrays import Array
 from graphcov._core.constraints import Constraints
 from graphcov._core.gaussian import half_dimension
-from graphcov._estimation.monte_carlo import Experiment, replicate
+from graphcov._estimation.monte_carlo import Experiment, Population, replicate
 from graphcov._estimation.record import Record
+from graphcov._estimation.sparse_population import SparsePopulation
 from graphcov._inference.diagnosis import OUTLIERS, Diagnosis
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_choice, read_count
+from graphcov._solvers.dispatch import DENSE_SHARE, FEW_UNKNOWNS, has_much_fill
 from graphcov.errors import ConvergenceError, NoEstimateError
 from graphcov.laws._approximate import ChiSquared, Simulated
 from graphcov.laws._beta_product import earlier_neighbour_counts, nested_chordal
@@ -131,12 +133,24 @@ def _exact_null(fit: Record, small: Constraints, large: Constraints | None) -> N
     return None
 
 
-def bootstrap(fit: Record, experiment: Experiment, options: Options) -> list[Null]:
+def population_of(fit: Record) -> Population | SparsePopulation:
+    """The fitted model, to draw from. On a small or dense graph, whole matrices are quicker."""
+    size, edges = fit.support.size, fit.support.edge_count
+    if size + edges > FEW_UNKNOWNS and edges < DENSE_SHARE * size**2 / 2:
+        population = SparsePopulation.of(fit)
+        if not has_much_fill(fit.support, population.fronts):
+            return population
+    return Population.of(fit.covariance, fit.sample.is_complex)
+
+
+def bootstrap(fit: Record, experiment: Experiment, options: Options, step: int = 0) -> list[Null]:
     """A null for each row of the values of an experiment on samples from the fitted model."""
     labels = fit.variables
     try:
         with labels.naming_errors():
-            values = replicate(experiment, options.draws, len(labels), options.seed, options.n_jobs)
+            values = replicate(
+                experiment, options.draws, len(labels), options.seed, options.n_jobs, step
+            )
     except NoEstimateError as error:
         raise NoEstimateError(
             f"The bootstrap needs more observations, as one of its samples has no fit. {error}",

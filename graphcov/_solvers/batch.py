@@ -3,9 +3,11 @@
 Small models take Newton's steps together. See the chapter "Cross-validating a graph".
 """
 
+from functools import cache
+
 import numpy as np
 
-from graphcov._core.arrays import Array, diagonal, hermitian_part, is_definite, outer, standardise
+from graphcov._core.arrays import Array, diagonal, hermitian_part, is_definite, outer
 from graphcov._core.compiled import Kernel
 from graphcov._core.constraints import Constraints
 from graphcov._solvers.dense.newton import minimise
@@ -60,11 +62,20 @@ def _fit_group(S: Array, constraints: Constraints, start: Array, tol: float) -> 
 
 
 def _fit_one(S: Array, constraints: Constraints, tol: float) -> Array:
-    (correlations, scale), support = standardise(S), constraints.support
-    target = correlations[support.positions]
-    solution = solve(target, lambda: correlations, constraints.scaled(scale), tol)
+    support = constraints.support
+    return support.dense(fit_entries(S[support.positions], constraints, tol, S)[0])
+
+
+def fit_entries(
+    entries: Array, constraints: Constraints, tol: float, S: Array | None = None
+) -> tuple[Array, float]:
+    """The entries of K, and log det K, from those of S. The rest of S can only save time."""
+    support, scale = constraints.support, np.sqrt(entries[: constraints.size].real)
+    products = support.products(scale)
+    whole = cache(lambda: (support.dense(entries) if S is None else S) / outer(scale))
+    solution = solve(entries / products, whole, constraints.scaled(scale), tol)
     if not solution.meets(tol):
         raise ConvergenceError(
             f"A simulated sample is too near singular to fit to {tol:g}.", None, solution.error
         )
-    return support.dense(solution.entries) / outer(scale)
+    return solution.entries / products, solution.log_det - 2 * np.log(scale).sum()

@@ -19,6 +19,7 @@ import numpy as np
 from graphcov._core.arrays import Array, is_definite
 from graphcov._core.constraints import Constraints
 from graphcov._core.memory import fits_in_memory
+from graphcov._core.pattern import Pattern
 from graphcov._solvers import existence
 from graphcov._solvers.dense.newton import newton_bytes
 from graphcov._solvers.dense.solve import has_closed_form, newton_unknowns, solve_dense
@@ -87,16 +88,20 @@ def _solve_chordal(target: Array, constraints: Constraints, fronts: Fronts) -> S
     return Solution(entries, evaluation[1], error, True, CHORDAL)
 
 
+def has_much_fill(graph: Pattern, fronts: Fronts) -> bool:
+    """A sweep takes about p multiplications for each edge, and an L-BFGS step a factorisation."""
+    return fronts.cost > graph.size * graph.edge_count
+
+
 def _solve_first_order(
     target: Array, whole: Callable[[], Array], constraints: Constraints, start: Array, tol: float
 ) -> Solution:
-    """A sweep takes about p multiplications for each edge, and an L-BFGS step a factorisation."""
     support, size = constraints.support, constraints.size
     is_dense = support.edge_count >= DENSE_SHARE * size**2 / 2
     fronts = None if is_dense else sparse_fronts(support)
-    has_much_fill = fronts is None or fronts.cost > size * support.edge_count
+    sweeps_pay = constraints.is_graph and (fronts is None or has_much_fill(support, fronts))
     dense_bytes = WORKING_COPIES * target.itemsize * size**2
-    if constraints.is_graph and has_much_fill and fits_in_memory(dense_bytes):
+    if sweeps_pay and fits_in_memory(dense_bytes):
         swept = sweep_graph(whole(), support.mask(), tol)
         if swept and swept.error <= tol:
             entries = swept.precision[support.positions]

@@ -67,9 +67,9 @@ def independent_sample(
     """
     p, m = _read_sizes(p, m)
     model_m = m if model_m is None else _read_sizes(p, model_m, "model_m")[1]
-    experiment = partial(two_samples, p, m, model_m, _read_field(complex_data))
+    experiment = partial(two_samples, p, m, model_m, _read_field(complex_data), 1)
     count = read_count(replications, "replications")
-    values = replicate(experiment, count, p, seed, n_jobs, step=10_000)
+    values = replicate(experiment, count, p, seed, n_jobs, step=10_000)[1]
     return Law("gamma for an independent sample", Simulated(np.sort(values)))
 
 

@@ -8,6 +8,7 @@ A matrix on the filled graph is stored as *panels*: for each front, the pivots' 
 See the chapter "Computing at scale".
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,10 +41,18 @@ class Fronts(NamedTuple):
         return panels
 
     def to_entries(self, panels: Array) -> Array:
-        return self._oriented(panels.take(self.slots))
+        return self._oriented(panels.take(self.slots, axis=-1))
 
     def clique(self, front: int) -> Array:
         return np.sort(self.members[self.starts[front] : self.starts[front + 1]])
+
+    def children(self, front: int) -> Iterator[tuple[int, Array]]:
+        """Each child, with the places of its separator among this front's members."""
+        child = self.first_child[front]
+        while child >= 0:
+            first = self.starts[child] + self.pivots[child]
+            yield child, self.place_in_parent[first : self.starts[child + 1]]
+            child = self.next_sibling[child]
 
     def _oriented(self, entries: Array) -> Array:
         if entries.dtype.kind != "c":

@@ -1,0 +1,98 @@
+"""Wishart draws on a sparse graph alone, for bootstraps that form no p × p matrix.
+
+A discrepancy needs S only on the model's graph, and log det S. On the filled graph each variable is
+a regression on the later members of its front, so Bartlett's decomposition can be drawn a front at
+a time. See the chapter "Computing at scale".
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from graphcov._core.arrays import Array, adjoint
+from graphcov._core.compiled import Kernel
+from graphcov._core.constraints import Constraints
+from graphcov._core.gaussian import half_dimension, standard_gaussian
+from graphcov._estimation.monte_carlo import TOL, from_invariants
+from graphcov._estimation.record import Record
+from graphcov._solvers.batch import fit_entries
+from graphcov._solvers.sparse.factor import fronts_of
+from graphcov._solvers.sparse.fronts import Fronts
+from graphcov._solvers.sparse.multifrontal import cholesky
+
+NUMBERS_PER_CHUNK = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePopulation:
+    """As `Population`, for a fit's own model. K = UᴴU has a unit diagonal, and `factor` is U."""
+
+    scale: Array
+    fronts: Fronts
+    factor: Array
+
+    @classmethod
+    def of(cls, fit: Record) -> Self:
+        (entries, scale), fronts = fit.balanced(), fronts_of(fit.support)
+        factor = cholesky(fronts, entries)
+        assert factor is not None
+        return cls(1 / scale, fronts, factor)
+
+    @property
+    def step(self) -> int:
+        """The draws to make at once."""
+        return min(1 + NUMBERS_PER_CHUNK // (len(self.factor) + self.fronts.stack_size), 500)
+
+    def sample(self, m: int, n: int, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Each draw's entries of S on the graph, and its log det S."""
+        fronts, is_complex = self.fronts, np.iscomplexobj(self.factor)
+        c, size, earlier = half_dimension(is_complex), fronts.size, 0
+        # Bartlett's pivots are the residuals on all the variables drawn before.
+        residuals = rng.gamma(c * (m - np.arange(size)), 1 / c, (count, size))
+        panels, separators = np.empty((count, len(self.factor)), self.factor.dtype), {}
+        for front in reversed(range(len(fronts.pivots))):
+            panel = slice(*fronts.panel_starts[front : front + 2])
+            U = self.factor[panel].reshape(fronts.pivots[front], -1)
+            (pivots, width), own = U.shape, np.arange(len(U))
+            shared = width - pivots
+            # A root of the front's block of nS. Its first columns are the separator's.
+            root = np.tril(standard_gaussian((count, pivots, width), is_complex, rng), shared)
+            # What the variables outside the front would have explained stays in the residual.
+            unexplained = rng.gamma(c * (earlier - shared), 1 / c, (count, pivots))
+            root[:, own, shared + own] = np.sqrt(residuals[:, earlier + own] + unexplained)
+            below = np.zeros((count, shared, width), U.dtype)
+            if shared:
+                below[..., :shared] = np.linalg.cholesky(separators.pop(front))
+            root = np.linalg.inv(np.triu(U[:, :pivots])) @ (root - U[:, pivots:] @ below)
+            root = np.concatenate([root, below], axis=1)
+            block = root @ adjoint(root)
+            panels[:, panel], earlier = block[:, :pivots].reshape(count, -1), earlier + pivots
+            for child, places in fronts.children(front):
+                separators[child] = block[:, places[:, None], places]
+        log_det_K = 2 * np.log(self.factor[fronts.slots[:size]].real).sum()
+        return fronts.to_entries(panels) / n, np.log(residuals / n).sum(axis=1) - log_det_K
+
+    def own_data(
+        self, model: Constraints, m: int, n: int, count: int, rng: np.random.Generator
+    ) -> Array:
+        sample = self.sample(m, n, count, rng)
+        return self._discrepancies(model, sample[0], *sample)
+
+    def fresh_data(
+        self,
+        model: Constraints,
+        training: tuple[int, int],
+        fresh: tuple[int, int],
+        count: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        fitted = self.sample(*training, count, rng)[0]
+        return self._discrepancies(model, fitted, *self.sample(*fresh, count, rng))
+
+    def _discrepancies(self, model: Constraints, fitted: Array, S: Array, log_det: Array) -> Array:
+        Kernel.always_compile()
+        model = model.scaled(self.scale)
+        fits = [fit_entries(entries, model, TOL) for entries in fitted]
+        traces = [model.support.trace_product(K, s) for (K, _), s in zip(fits, S, strict=True)]
+        return from_invariants(np.array(traces), log_det + [each for _, each in fits], model.size)
