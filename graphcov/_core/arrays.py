@@ -14,6 +14,7 @@ Array = NDArray[Any]
 SINGULAR = 1e-12
 # Rows handled at once, so that temporaries stay in the cache.
 STRIP = 64
+_BELOW = np.tri(STRIP, k=-1, dtype=bool)
 
 
 def adjoint(matrix: Array) -> Array:
@@ -77,23 +78,33 @@ def is_definite(matrix: Array) -> bool:
     return True
 
 
+def inverse_root(matrix: Array) -> tuple[Array, float]:
+    """L⁻¹ and log det A for one positive definite A = LLᴴ; raises LinAlgError for any other."""
+    # LAPACK reads by columns, so it is handed the transpose, which is the conjugate.
+    factor, failed = get_lapack_funcs("potrf", (matrix,))(matrix.conj().T, lower=True)
+    log_determinant = np.nan if failed else 2 * float(np.log(diagonal(factor)).sum())
+    if not np.isfinite(log_determinant):
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    return _invert_lower(factor), log_determinant
+
+
 def inverse_and_log_det(matrix: Array) -> tuple[Array, float]:
     """A⁻¹ and log det A for one positive definite A; raises LinAlgError for any other."""
-    factorise, square = get_lapack_funcs(("potrf", "lauum"), (matrix,))
-    # LAPACK reads by columns, so it is handed the transpose and its answer is transposed back.
-    factor, failed = factorise(matrix.T, lower=True)
-    pivots = diagonal(factor)
-    if failed or not np.isfinite(pivots).all():
-        raise np.linalg.LinAlgError("the matrix is not positive definite")
-    log_determinant = 2 * float(np.log(pivots).sum())
-    inverse = square(_invert_lower(factor), lower=True, overwrite_c=True)[0].T
-    for start in range(0, len(inverse), STRIP):
+    root, log_determinant = inverse_root(matrix.conj())
+    square = get_lapack_funcs("lauum", (root,))(root, lower=True, overwrite_c=True)[0]
+    return fill_lower(square.T), log_determinant
+
+
+def fill_lower(matrix: Array) -> Array:
+    """Make a matrix Hermitian in place, from its upper triangle."""
+    for start in range(0, len(matrix), STRIP):
         stop = start + STRIP
-        inverse[stop:, start:stop] = adjoint(inverse[start:stop, stop:])
-        corner = inverse[start:stop, start:stop]
-        corner += adjoint(corner)
-        np.fill_diagonal(corner, diagonal(corner) / 2)
-    return inverse, log_determinant
+        matrix[stop:, start:stop] = adjoint(matrix[start:stop, stop:])
+        corner = matrix[start:stop, start:stop]
+        np.copyto(corner, adjoint(corner), where=_BELOW[: len(corner), : len(corner)])
+    if np.iscomplexobj(matrix):
+        np.fill_diagonal(matrix.imag, 0)
+    return matrix
 
 
 def _invert_lower(factor: Array) -> Array:

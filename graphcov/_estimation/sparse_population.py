@@ -50,7 +50,8 @@ class SparsePopulation:
         c, size, earlier = half_dimension(is_complex), fronts.size, 0
         # Bartlett's pivots are the residuals on all the variables drawn before.
         residuals = rng.gamma(c * (m - np.arange(size)), 1 / c, (count, size))
-        panels, separators = np.empty((count, len(self.factor)), self.factor.dtype), {}
+        panels = np.empty((count, len(self.factor)), self.factor.dtype)
+        separators: dict[int, Array] = {}
         for front in reversed(range(len(fronts.pivots))):
             panel = slice(*fronts.panel_starts[front : front + 2])
             U = self.factor[panel].reshape(fronts.pivots[front], -1)

@@ -40,7 +40,8 @@ def from_patches(model: Constraints, entries: Array) -> Array:
         kept, inside = np.concatenate([members, size + edges]), np.isin(members, patch)
         K = local.dense(entries[kept])
         free = model.free[kept] & np.pad(inside, (0, len(edges)), constant_values=True)
-        basis = Basis.at(len(K), *(ends[free] for ends in local.positions), np.iscomplexobj(K))
+        rows, cols = local.positions
+        basis = Basis.at(len(K), rows[free], cols[free], np.iscomplexobj(K))
         if basis.dimension == 0:
             continue
         with suppress(np.linalg.LinAlgError):  # Its edges keep the larger errors that they have.
@@ -70,7 +71,8 @@ def _covariances(
     count = max(LEAST_DRAWS, DRAWS_PER_NEIGHBOUR * int(np.quantile(degrees, 0.9)))
     require_memory(2 * count * entries[: graph.size].nbytes, "Finding the errors", "Use resample.")
     factor = SparseFactor(graph, entries)
-    draws = factor.colour(np.random.default_rng(0).choice(np.int8([-1, 1]), (graph.size, count)))
+    signs = 2 * np.random.default_rng(0).integers(2, size=(graph.size, count), dtype=np.int8) - 1
+    draws = factor.colour(signs)
     variances = factor.inverse_and_log_det()[0][: graph.size].real
     draws *= np.sqrt(variances / np.vecdot(draws, draws).real)[:, None]
     return lambda members: draws[members] @ adjoint(draws[members]), count // 4

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphcov._core.arrays import STRIP, Array, adjoint, diagonal, hermitian_part, outer
+from graphcov._core.arrays import Array, adjoint, diagonal, hermitian_part, outer
 from graphcov._core.labels import Labels
 from graphcov._inputs.rows import as_double, read_table
+from graphcov._inputs.triangle import Triangle
 
 # On the correlation scale: single precision passes, and a mistyped entry does not.
 ASYMMETRY = 1e-6
+FOLDED_FROM_SIZE = 200
 
 
 def asymmetry(matrix: Array) -> Array:
@@ -21,6 +23,11 @@ def asymmetry(matrix: Array) -> Array:
 
 def read_square(matrix: Any, what: str, labels: Labels | None = None) -> tuple[Array, Labels]:
     """A new square array in double precision, in the order of `labels` if they are given."""
+    values, labels = _in_order(matrix, what, labels)
+    return as_double(values), labels
+
+
+def _in_order(matrix: Any, what: str, labels: Labels | None) -> tuple[Array, Labels]:
     values, own = read_table(matrix, what)
     if values.shape[0] != values.shape[1]:
         raise ValueError(f"{what} must be square, but its shape is {values.shape}.")
@@ -29,23 +36,31 @@ def read_square(matrix: Any, what: str, labels: Labels | None = None) -> tuple[A
     elif isinstance(matrix, pd.DataFrame) and set(matrix.index) != set(range(len(own))):
         own.order_in(Labels.of(matrix.index), f"{what}'s index")
     if labels is None:
-        return as_double(values), own
+        return values, own
     order = labels.order_in(own, what)
-    return as_double(values[np.ix_(order, order)]), labels
+    return values[np.ix_(order, order)], labels
 
 
 def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tuple[Array, Labels]:
     """As `read_square`, for a finite matrix that must equal its conjugate transpose."""
-    values, labels = read_square(matrix, what, labels)
+    values, labels = read_folded(matrix, what, labels)
+    return values.unfolded() if isinstance(values, Triangle) else values, labels
+
+
+def read_folded(matrix: Any, what: str, labels: Labels | None) -> tuple[Triangle | Array, Labels]:
+    """As `read_hermitian`, but keeping only half of a large and plainly Hermitian matrix."""
+    values, labels = _in_order(matrix, what, labels)
+    values = np.asarray(values, complex if np.iscomplexobj(values) else float)
+    if len(values) > FOLDED_FROM_SIZE and (triangle := Triangle.of(values)):
+        return triangle, labels
     if not np.isfinite(values).all():
         culprits = np.flatnonzero(~np.isfinite(values).all(axis=0))
         raise ValueError(
             f"{what} has NaN or infinite entries for {labels.describe(culprits)}. Correct them; "
             "an entry that the model does not use may be 0."
         )
-    strips = (np.s_[start : start + STRIP, start:] for start in range(0, len(values), STRIP))
-    if all(np.array_equal(values[strip], values.T[strip].conj()) for strip in strips):
-        return values, labels
+    if np.array_equal(values, adjoint(values)):
+        return as_double(values), labels
     if (excess := asymmetry(values)).max() > 0:
         row, col = np.unravel_index(excess.argmax(), excess.shape)
         kind = "Hermitian" if np.iscomplexobj(values) else "symmetric"
@@ -53,7 +68,7 @@ def read_hermitian(matrix: Any, what: str, labels: Labels | None = None) -> tupl
             f"{what} is not {kind}: its entry for {labels.describe([int(row), int(col)])} is "
             f"{values[row, col]:.6g}, and the one across the diagonal is {values[col, row]:.6g}."
         )
-    return hermitian_part(values), labels
+    return as_double(hermitian_part(values)), labels
 
 
 def read_vector(vector: Any, what: str, labels: Labels) -> Array:

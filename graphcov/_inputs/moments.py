@@ -13,9 +13,10 @@ from graphcov._core.gaussian import log_density
 from graphcov._core.labels import Labels
 from graphcov._core.memory import require_memory
 from graphcov._core.pattern import Pattern
-from graphcov._inputs.matrices import read_hermitian, read_vector
+from graphcov._inputs.matrices import read_folded, read_vector
 from graphcov._inputs.numbers import read_count
 from graphcov._inputs.rows import as_double, read_rows
+from graphcov._inputs.triangle import Triangle
 from graphcov.storage import Stored
 
 # Up to this many variables, one matrix product is quicker than picking out entries of S.
@@ -96,6 +97,20 @@ class Sample(Stored, ABC):
         )
 
 
+class _Unfolding:
+    """A field that takes a matrix or its `Triangle`, and unfolds that when it is first read."""
+
+    def __set__(self, moments: "Moments", value: Array | Triangle) -> None:
+        vars(moments)["held"] = value if isinstance(value, Triangle) else frozen(value)
+
+    def __get__(self, moments: "Moments | None", kind: type) -> Array:
+        if moments is None:
+            raise AttributeError("The field has no default.")
+        if isinstance(held := vars(moments)["held"], Triangle):
+            self.__set__(moments, held.unfolded())
+        return vars(moments)["held"]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Moments(Sample):
     """An immutable summary of a sample: its size, mean and covariance S = Σ (x − μ)(x − μ)ᴴ / n.
@@ -124,11 +139,7 @@ class Moments(Sample):
            [1.5, 6. ]])
     """
 
-    covariance: Array
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        frozen(self.covariance)
+    covariance: _Unfolding = _Unfolding()
 
     @classmethod
     def from_data(cls, X: Any, mean: Any = None) -> "Moments":
@@ -161,22 +172,28 @@ class Moments(Sample):
             The estimated mean, which merging, scoring and predicting need.
         """
         given = None if labels is None else Labels.of(labels)
-        covariance, names = read_hermitian(S, "The covariance", given)
-        if len(covariance) > 1 and not covariance.imag.any():  # No complex sample is so exact.
-            covariance = np.ascontiguousarray(covariance.real)
-        if (diagonal(covariance) < 0).any():
-            negative = names.describe(np.flatnonzero(diagonal(covariance) < 0))
+        held, names = read_folded(S, "The covariance", given)
+        if np.iscomplexobj(held) and len(names) > 1:
+            whole = held.unfolded() if isinstance(held, Triangle) else held
+            # No complex sample is exactly real.
+            held = whole if whole.imag.any() else np.ascontiguousarray(whole.real)
+        variances = held[Pattern.empty(len(names)).positions]
+        if (variances.real < 0).any():
+            negative = names.describe(np.flatnonzero(variances.real < 0))
             raise ValueError(f"The covariance gives a negative variance to {negative}.")
         if mean is not None and sample_mean is not None:
             raise ValueError("Give the known mean or the sample's mean, not both.")
         centre = sample_mean if mean is None else mean
-        centre = None if centre is None else _read_mean(centre, names, covariance)
-        return cls(names, read_count(n, "n"), centre, mean is not None, covariance)
+        centre = None if centre is None else _read_mean(centre, names, variances)
+        return cls(names, read_count(n, "n"), centre, mean is not None, held)
+
+    def entries(self, pattern: Pattern) -> Array:
+        return vars(self)["held"][pattern.positions]
 
     @property
     def is_complex(self) -> bool:
         """Whether the observations are complex."""
-        return np.iscomplexobj(self.covariance)
+        return np.iscomplexobj(vars(self)["held"])
 
     def __add__(self, other: "Moments") -> "Moments":
         if not isinstance(other, Moments):

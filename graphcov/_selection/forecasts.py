@@ -6,18 +6,20 @@ approximation of the likelihood: score statistics for adding, and Wald's for rem
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
-from graphcov._core.arrays import Array, inverse_and_log_det
+from graphcov._core.arrays import Array, diagonal, inverse_root, outer
 from graphcov._core.basis import Basis
 
-# Past this many parameters the information matrix is too dear, and bounds must serve alone.
-MOST_PARAMETERS = 4000
-# The pairs that are forecast in full: twice the variables, within these limits.
-LEAST_SHORTLIST, MOST_SHORTLIST = 400, 1500
+# Past this many parameters the information matrix costs more than a fit, and neighbourhoods serve.
+MOST_PARAMETERS = 600
+# With more neighbours than this, a variable is taken to have all the others.
+MOST_NEIGHBOURS = 150
+# The absent pairs that are forecast in full.
+SHORTLIST = 400
 MOST_IN_SEQUENCE = 1000
 
 
@@ -35,8 +37,6 @@ class Moves(NamedTuple):
 
     def statistic_for(self, change: float) -> float:
         """The statistic of an edge of a complete or empty graph whose deviance is `change`."""
-        if self.matrix is None:
-            return change
         squared_correlation = -np.expm1(-change)
         return squared_correlation / (1 if self.adding else 1 + squared_correlation)
 
@@ -55,7 +55,7 @@ class Moves(NamedTuple):
         """
         if self.matrix is None:
             pairs = self.alone(change)
-            return _disjoint(pairs) if self.adding else pairs[: (len(pairs) + 1) // 2]
+            return max(_disjoint(pairs), pairs[: 0 if self.adding else len(pairs) // 2], key=len)
         elimination, threshold = _Elimination(self), self.statistic_for(change)
         if not self.adding:
             return self.pairs[list(elimination.greedy(threshold))]
@@ -63,56 +63,67 @@ class Moves(NamedTuple):
         return _disjoint(self.pairs[list(elimination.greedy(threshold))])
 
 
-def removals(K: Array, W: Array, graph: Array, allowed: Array, change: float) -> Moves:
-    """Removing an edge of partial correlation ρ loses at least −log(1 − |ρ|²)."""
-    pairs = np.argwhere(np.triu(graph & allowed, 1))
-    rows, cols = pairs.T
-    squared = np.abs(K[rows, cols]) ** 2 / (K[rows, rows] * K[cols, cols]).real
-    bounds = -np.log1p(-np.minimum(squared, 1 - 1e-16))
-    pairs, bounds = pairs[bounds < change], bounds[bounds < change]
-    basis = Basis.on(graph, np.iscomplexobj(K))
-    if not len(pairs) or basis.dimension > MOST_PARAMETERS:
-        return Moves(pairs, bounds, None, adding=False)
-    try:
-        spread = inverse_and_log_det(_information(basis, W))[0]
-    except np.linalg.LinAlgError:
-        return Moves(pairs, bounds, None, adding=False)
-    chosen = _belonging(basis, pairs, len(K))
-    return Moves(pairs, basis.inner(K)[chosen], spread[np.ix_(chosen, chosen)], adding=False)
+class Forecast:
+    """The moves from one fit.
+
+    The information about a pair, beyond what the graph's entries hold, is about the product of two
+    variances: each variable's, given the other and its neighbours. That is exact for a complete or
+    an empty graph. It picks the pairs to forecast in full, and in a large model it is the forecast.
+    """
+
+    def __init__(self, K: Array, W: Array, graph: Array) -> None:
+        self.K, self.W, self.graph, self.is_complex = K, W, graph, np.iscomplexobj(K)
+        variances = _given_neighbourhoods(K, W, graph)
+        self.information = variances * variances.T
+        self.present, self.whitener = Basis.on(graph, self.is_complex), None
+        if self.present.dimension <= MOST_PARAMETERS:
+            with suppress(np.linalg.LinAlgError):
+                self.whitener = inverse_root(_information(self.present, W))[0]
+
+    def removals(self, allowed: Array, change: float) -> Moves:
+        """Removing an edge of partial correlation ρ loses at least −log(1 − |ρ|²)."""
+        squares = abs(self.K) ** 2
+        weak = squares < -np.expm1(-change) * outer(diagonal(self.K))
+        pairs = np.argwhere(np.triu(self.graph & allowed & weak, 1))
+        if self.whitener is None or not len(pairs):
+            odds = squares[*pairs.T] * self.information[*pairs.T]
+            return Moves(pairs, odds / (1 + odds), None, adding=False)
+        chosen = _belonging(self.present, pairs, len(self.K))
+        root = self.whitener[:, chosen]
+        return Moves(pairs, self.present.inner(self.K)[chosen], root.T @ root, adding=False)
+
+    def additions(self, R: Array, allowed: Array) -> Moves:
+        residuals, size = R - self.W, len(R)
+        promise = abs(residuals) ** 2 / self.information
+        places = np.flatnonzero(np.triu(~self.graph & allowed & (abs(R) < 1 - 1e-12), 1))
+        if len(places) > (most := SHORTLIST if self.whitener is not None else 10 * size):
+            places = np.sort(places[np.argpartition(-promise.take(places), most)[:most]])
+        pairs = np.transpose(np.divmod(places, size))
+        if self.whitener is None or not len(pairs):
+            return Moves(pairs, promise.take(places), None, adding=True)
+        new = Basis.at(size, pairs[:, 0], pairs[:, 1], self.is_complex)
+        shared = self.whitener @ self.present.gram(self.W, new)
+        matrix = _information(new, self.W) - shared.T @ shared
+        return Moves(pairs, new.inner(residuals), matrix, adding=True)
 
 
-def additions(K: Array, W: Array, R: Array, graph: Array, allowed: Array) -> Moves:
-    """Adding an edge gains at least what one step of proportional scaling on that pair does."""
-    pairs = np.argwhere(np.triu(~graph & allowed & (np.abs(R) < 1 - 1e-12), 1))
-    rows, cols = pairs.T
-    sample, fitted = R[rows, cols], W[rows, cols]
-    slack = np.maximum(1 - np.abs(fitted) ** 2, 1e-16)
-    bounds = 2 * (1 - (sample * fitted.conj()).real) / slack - 2
-    bounds -= np.log((1 - np.abs(sample) ** 2) / slack)
-    # The bound is weak between strongly correlated variables, where their residuals tell more.
-    residuals = np.abs((K @ (R - W) @ K)[rows, cols]) ** 2 / (K[rows, rows] * K[cols, cols]).real
-    promise = np.maximum(bounds, residuals)
-    shortlist = np.sort(
-        np.argsort(-promise, kind="stable")[: np.clip(2 * len(K), LEAST_SHORTLIST, MOST_SHORTLIST)]
-    )
-    pairs, promise = pairs[shortlist], promise[shortlist]
-    present, new = (
-        Basis.on(graph, np.iscomplexobj(K)),
-        Basis.at(len(K), pairs[:, 0], pairs[:, 1], np.iscomplexobj(K)),
-    )
-    if not len(pairs) or present.dimension > MOST_PARAMETERS:
-        return Moves(pairs, promise, None, adding=True)
-    try:
-        root = np.linalg.cholesky(_information(present, W))
-    except np.linalg.LinAlgError:
-        return Moves(pairs, promise, None, adding=True)
-    shared = solve_triangular(root, present.gram(W, new), lower=True, check_finite=False)
-    return Moves(pairs, new.inner(R - W), _information(new, W) - shared.T @ shared, adding=True)
+def _given_neighbourhoods(K: Array, W: Array, graph: Array) -> Array:
+    """Row i holds each variable's variance given the others among i and its neighbours."""
+    least = 1 / diagonal(K)
+    variances = np.tile(least, (len(K), 1))
+    for row, members in zip(variances, map(np.flatnonzero, graph), strict=True):
+        if len(members) <= MOST_NEIGHBOURS:
+            with suppress(np.linalg.LinAlgError):
+                whitener = inverse_root((rows := W[members])[:, members])[0]
+                explained = (whitener @ rows).T
+                np.maximum(1 - np.vecdot(explained, explained).real, least, out=row)
+                row[members] = 1 / np.vecdot(whitener.T, whitener.T).real
+    return variances
 
 
 def forecast_bytes(size: int) -> float:
     """The most that the information matrices of a forecast take."""
-    return 40.0 * min(size**2, MOST_PARAMETERS) ** 2
+    return 40.0 * min(size**2, MOST_PARAMETERS + SHORTLIST) ** 2
 
 
 def _information(basis: Basis, W: Array) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from graphcov._core.arrays import Array, diagonal, outer
 from graphcov._core.progress import progress
 from graphcov._estimation.record import Record
-from graphcov._selection.forecasts import Moves, additions, removals
+from graphcov._selection.forecasts import Forecast
 
 # Up to this many variables a step moves one edge; beyond, as many as the forecast supports.
 ONE_AT_A_TIME = 15
@@ -47,17 +47,19 @@ class Search:
     def run(self, fit: Record, cost: float, direction: str) -> tuple[Record, list[Step]]:
         """Search "forward", "backward" or "both" ways from a fit, each edge costing `cost`."""
         steps = [Step.at_start(fit)]
+        ways = {"backward": [False], "forward": [True], "both": [False, True]}[direction]
         with progress("Stepwise search", unit=" steps") as bar:
-            while better := self._step(fit, cost, direction):
+            while better := self._step(fit, cost, ways):
                 changed = np.argwhere(np.triu(fit.support.mask() ^ better.support.mask()))
                 edges = better.support.edge_count
                 action = "add" if edges > fit.support.edge_count else "remove"
                 steps.append(Step(action, changed, edges, better.log_likelihood))
-                fit = better
+                # Taking turns spares the many short steps that would exhaust one way first.
+                fit, ways = better, sorted(ways, reverse=action == "remove")
                 bar.update()
         return fit, steps
 
-    def _step(self, fit: Record, cost: float, direction: str) -> Record | None:
+    def _step(self, fit: Record, cost: float, ways: list[bool]) -> Record | None:
         graph = fit.support.mask()
         small = len(graph) <= ONE_AT_A_TIME
         trials, doubt = (TRIALS, DOUBT) if small else (TRIALS_WHEN_LARGE, DOUBT_WHEN_LARGE)
@@ -70,10 +72,17 @@ class Search:
             # The margin keeps rounding from sending the search round in a circle.
             return 2 * (other.log_likelihood - fit.log_likelihood) - cost * extra_edges - 1e-7
 
+        S = fit.sample.summary().covariance
+        products = outer(np.sqrt(diagonal(S)))
+        forecast = Forecast(fit.precision * products, fit.covariance / products, graph)
+        has_room = (graph & self.movable).sum(axis=1) < self.most_neighbours
         singles = []
-        for adding in {"backward": [False], "forward": [True], "both": [False, True]}[direction]:
+        for adding in ways:
             change = cost / unit * (self.information if adding else 1 / self.information)
-            moves = self._forecast(fit, graph, change, adding)
+            if adding:
+                moves = forecast.additions(S / products, self.movable & outer(has_room))
+            else:
+                moves = forecast.removals(self.movable, change)
             batch = [] if small else list(moves.in_sequence(change))
             while len(batch):
                 if gain(other := self.attempt(_toggled(graph, batch), fit)) > 0:
@@ -84,15 +93,6 @@ class Search:
             (self.attempt(_toggled(graph, [e]), fit) for e in singles), key=gain, default=None
         )
         return best if gain(best) > 0 else None
-
-    def _forecast(self, fit: Record, graph: Array, change: float, adding: bool) -> Moves:
-        S = fit.sample.summary().covariance
-        products = outer(np.sqrt(diagonal(S)))
-        K, W = fit.precision * products, fit.covariance / products
-        if not adding:
-            return removals(K, W, graph, self.movable, change)
-        has_room = (graph & self.movable).sum(axis=1) < self.most_neighbours
-        return additions(K, W, S / products, graph, self.movable & outer(has_room))
 
 
 def _toggled(graph: Array, pairs: list[Array]) -> Array:

@@ -90,7 +90,7 @@ def _solve_chordal(target: Array, constraints: Constraints, fronts: Fronts) -> S
 
 def has_much_fill(graph: Pattern, fronts: Fronts) -> bool:
     """A sweep takes about p multiplications for each edge, and an L-BFGS step a factorisation."""
-    return fronts.cost > graph.size * graph.edge_count
+    return 4 * fronts.cost > graph.size * graph.edge_count
 
 
 def _solve_first_order(

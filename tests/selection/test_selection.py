@@ -119,7 +119,7 @@ def test_degenerate_samples(method):
 
 
 @pytest.mark.parametrize("direction", ["backward", "both"])
-def test_bounds_alone_serve_when_the_information_matrix_is_too_large(monkeypatch, direction):
+def test_neighbourhoods_serve_when_the_information_matrix_is_too_large(monkeypatch, direction):
     X, truth = simulate(nx.cycle_graph(16), 2000, 0.4)
     usual = edges_of(select(X, "stepwise", criterion="ebic", direction=direction))
     monkeypatch.setattr(forecasts, "MOST_PARAMETERS", 0)
@@ -127,8 +127,14 @@ def test_bounds_alone_serve_when_the_information_matrix_is_too_large(monkeypatch
     assert truth <= usual
 
 
+def forecast_from(fit):
+    return forecasts.Forecast(fit.precision, fit.covariance, fit.precision != 0)
+
+
+@pytest.mark.parametrize("most_parameters", [0, 600])
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_forecasts_match_the_deviance_of_weak_edges(is_complex):
+def test_forecasts_match_the_deviance_of_weak_edges(is_complex, most_parameters, monkeypatch):
+    monkeypatch.setattr(forecasts, "MOST_PARAMETERS", most_parameters)
     X, truth = simulate(nx.cycle_graph(5), 20000, 0.4, is_complex)
     X /= X.std(axis=0)
     small, large = graphcov.fit(X, sorted(truth)), graphcov.fit(X, [*truth, (0, 2)])
@@ -136,8 +142,8 @@ def test_forecasts_match_the_deviance_of_weak_edges(is_complex):
     pair = (large.precision != 0) ^ (small.precision != 0)
     R = np.cov(X.T, bias=True)
     for moves in (
-        forecasts.additions(small.precision, small.covariance, R, small.precision != 0, pair),
-        forecasts.removals(large.precision, large.covariance, large.precision != 0, pair, 1),
+        forecast_from(small).additions(R, pair),
+        forecast_from(large).removals(pair, 1),
     ):
         found = [len(moves.alone(factor * change)) for factor in (0.97, 1.03)]
         assert found == ([1, 0] if moves.adding else [0, 1])
@@ -229,7 +235,6 @@ def test_two_rows_are_blamed_rather_than_a_pair():
 def test_the_search_stays_within_the_memory_that_it_asks_for(monkeypatch):
     asked, X = [], np.random.default_rng(0).normal(size=(150, 300))
     X[:, 1:] += 0.8 * X[:, :-1]
-    monkeypatch.setattr(forecasts, "MOST_PARAMETERS", 700)
     monkeypatch.setattr(
         "graphcov._api.selection.require_memory", lambda size, *_: asked.append(size)
     )
