@@ -78,19 +78,20 @@ def is_definite(matrix: Array) -> bool:
     return True
 
 
-def inverse_root(matrix: Array) -> tuple[Array, float]:
+def inverse_root(matrix: Array, overwrite: bool = False) -> tuple[Array, float]:
     """L⁻¹ and log det A for one positive definite A = LLᴴ; raises LinAlgError for any other."""
     # LAPACK reads by columns, so it is handed the transpose, which is the conjugate.
-    factor, failed = get_lapack_funcs("potrf", (matrix,))(matrix.conj().T, lower=True)
+    factorise = get_lapack_funcs("potrf", (matrix,))
+    factor, failed = factorise(adjoint(matrix), lower=True, overwrite_a=overwrite)
     log_determinant = np.nan if failed else 2 * float(np.log(diagonal(factor)).sum())
     if not np.isfinite(log_determinant):
         raise np.linalg.LinAlgError("the matrix is not positive definite")
     return _invert_lower(factor), log_determinant
 
 
-def inverse_and_log_det(matrix: Array) -> tuple[Array, float]:
+def inverse_and_log_det(matrix: Array, overwrite: bool = False) -> tuple[Array, float]:
     """A⁻¹ and log det A for one positive definite A; raises LinAlgError for any other."""
-    root, log_determinant = inverse_root(matrix.conj())
+    root, log_determinant = inverse_root(matrix.conj(), overwrite)
     square = get_lapack_funcs("lauum", (root,))(root, lower=True, overwrite_c=True)[0]
     return fill_lower(square.T), log_determinant
 
@@ -108,10 +109,13 @@ def fill_lower(matrix: Array) -> Array:
 
 
 def _invert_lower(factor: Array) -> Array:
-    """Overwrite a triangular matrix with its inverse. Halving it first doubles OpenBLAS's speed."""
+    """Overwrite a triangular matrix with its inverse.
+
+    Halving one of middling size doubles OpenBLAS's speed. For a large one it only costs memory.
+    """
     half = len(factor) // 2
-    if half < 50:
-        factor[:] = get_lapack_funcs("trtri", (factor,))(factor, lower=True)[0]
+    if not 50 < half < 1500:
+        factor[:] = get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)[0]
         return factor
     multiply = get_blas_funcs("trmm", (factor,))
     first, second = _invert_lower(factor[:half, :half]), _invert_lower(factor[half:, half:])

@@ -97,7 +97,7 @@ class Lasso(Estimator):
         start = None
         if near is not None:
             products = outer(np.sqrt(diagonal(near.covariance)))
-            start = Estimate(near.precision * products, near.covariance / products, np.inf, np.nan)
+            start = Estimate.of(near.precision * products, near.covariance / products)
         return self.solve(sample, start)[0]
 
     def solve(self, sample: Sample, start: Estimate | None) -> tuple[Record, Estimate]:
@@ -122,8 +122,7 @@ class Lasso(Estimator):
                 result.precision / outer(scale),
                 result.error,
             )
-        support = Pattern.from_mask(result.precision != 0)
-        entries = result.precision[support.positions] / support.products(scale)
+        support, entries = result.support, result.entries / result.support.products(scale)
         log_det = result.log_det - 2 * np.log(scale).sum()
         details = {"method": f"graphical lasso: {method}", "optimality_error": result.error}
         return Record.of(sample, support, entries, log_det, estimator=self, **details), result
@@ -151,7 +150,7 @@ class Lasso(Estimator):
             with moments.variables.naming_errors(advice):
                 free = MaximumLikelihood(graph, tol=self.tol).fit(replace(moments, covariance=R))
             log_det = np.linalg.slogdet(free.precision)[1]
-            start = Estimate(free.precision, free.covariance, free.optimality_error, log_det)
+            start = Estimate.of(free.precision, free.covariance, free.optimality_error, log_det)
             if is_graph:
                 return start, free.method
         return solve_lasso(R, penalties, tol, start)

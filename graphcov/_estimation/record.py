@@ -101,7 +101,8 @@ class Record(Stored):
     @cached_property
     def covariance(self) -> Array:
         entries, scale = self.balanced()
-        return frozen(inverse_and_log_det(self.dense(entries, copies=4))[0] / outer(scale))
+        inverse = inverse_and_log_det(self.dense(entries, copies=4), overwrite=True)[0]
+        return frozen(inverse / outer(scale))
 
     def balanced(self) -> tuple[Array, Array]:
         """The entries of K for the variables x × scale, at which its diagonal is 1; and scale."""

@@ -15,7 +15,7 @@ from graphcov._inference.diagnosis import OUTLIERS, Diagnosis
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_choice, read_count
-from graphcov._solvers.dispatch import DENSE_SHARE, FEW_UNKNOWNS, has_much_fill
+from graphcov._solvers.dispatch import DENSE_SHARE, FEW_UNKNOWNS, sweeps_pay
 from graphcov.errors import ConvergenceError, NoEstimateError
 from graphcov.laws._approximate import ChiSquared, Simulated
 from graphcov.laws._beta_product import earlier_neighbour_counts, nested_chordal
@@ -138,7 +138,7 @@ def population_of(fit: Record) -> Population | SparsePopulation:
     size, edges = fit.support.size, fit.support.edge_count
     if size + edges > FEW_UNKNOWNS and edges < DENSE_SHARE * size**2 / 2:
         population = SparsePopulation.of(fit)
-        if not has_much_fill(fit.support, population.fronts):
+        if not sweeps_pay(fit.support, population.fronts.cost):
             return population
     return Population.of(fit.covariance, fit.sample.is_complex)
 

@@ -31,7 +31,7 @@ class Triangle:
         The weights are irregular, so that faults do not cancel (Freivalds's test).
         """
         size, used, strips = len(matrix), 0, []
-        height, vertices = min(1 + NUMBERS_PER_STRIP // size, size), np.arange(size)
+        height, vertices = 1 + min(NUMBERS_PER_STRIP // size, size // 8), np.arange(size)
         values, offsets = np.empty(size * (size + height) // 2, matrix.dtype), vertices.copy()
         with np.errstate(all="ignore"):
             scale = np.sqrt(abs(diagonal(matrix)))

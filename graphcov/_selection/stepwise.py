@@ -88,7 +88,9 @@ class Search:
                 if gain(other := self.attempt(_toggled(graph, batch), fit)) > 0:
                     return other
                 batch = batch[: len(batch) // 2]
-            singles += list(moves.alone(change / doubt if adding else change * doubt)[:trials])
+            # In a large model, single moves would go on for long and gain next to nothing.
+            if small or moves.matrix is not None:
+                singles += list(moves.alone(change / doubt if adding else change * doubt)[:trials])
         best = max(
             (self.attempt(_toggled(graph, [e]), fit) for e in singles), key=gain, default=None
         )

@@ -5,7 +5,7 @@
 | S ≻ 0; at most one pair or block prescribed   | Li's closed forms | dense.reduction  |
 | A chordal graph                               | Clique formula    | sparse.chordal   |
 | Few free entries, or few prescribed ones      | Newton's method   | dense.newton     |
-| A graph whose factor costs more than a sweep  | Column sweeps     | lasso.sweeps     |
+| A graph with much fill, or with large cliques | Column sweeps     | lasso.sweeps     |
 | Anything else, or the sweeps crawl            | L-BFGS            | sparse.descent   |
 | L-BFGS stalls, and the Hessian fits in memory | Newton's method   | dense.newton     |
 
@@ -13,6 +13,7 @@ See the chapter "Computing at scale".
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from graphcov._solvers.sparse.descent import solve_sparse
 from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.multifrontal import selected_inverse
 from graphcov._solvers.sparse.ordering import chordal_fronts, sparse_fronts
+from graphcov._solvers.sparse.preconditioner import cover
 from graphcov.errors import NoEstimateError
 
 CHORDAL = "closed form: chordal graph"
@@ -88,28 +90,34 @@ def _solve_chordal(target: Array, constraints: Constraints, fronts: Fronts) -> S
     return Solution(entries, evaluation[1], error, True, CHORDAL)
 
 
-def has_much_fill(graph: Pattern, fronts: Fronts) -> bool:
-    """A sweep takes about p multiplications for each edge, and an L-BFGS step a factorisation."""
-    return 4 * fronts.cost > graph.size * graph.edge_count
+def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
+    """A sweep takes about p multiplications for each edge, and few sweeps are needed.
+
+    L-BFGS takes more steps, and each costs a factorisation and a product on every clique.
+    """
+    return 4 * step_cost > graph.size * graph.edge_count
 
 
 def _solve_first_order(
     target: Array, whole: Callable[[], Array], constraints: Constraints, start: Array, tol: float
 ) -> Solution:
     support, size = constraints.support, constraints.size
+    structure = cache(lambda: (sparse_fronts(support), cover(support)))
     is_dense = support.edge_count >= DENSE_SHARE * size**2 / 2
-    fronts = None if is_dense else sparse_fronts(support)
-    sweeps_pay = constraints.is_graph and (fronts is None or has_much_fill(support, fronts))
-    dense_bytes = WORKING_COPIES * target.itemsize * size**2
-    if sweeps_pay and fits_in_memory(dense_bytes):
+    if (
+        constraints.is_graph
+        and (is_dense or sweeps_pay(support, sum(each.cost for each in structure())))
+        and fits_in_memory(WORKING_COPIES * target.itemsize * size**2)
+    ):
         swept = sweep_graph(whole(), support.mask(), tol)
         if swept and swept.error <= tol:
-            entries = swept.precision[support.positions]
+            is_whole = len(swept.entries) == len(target)
+            entries = swept.entries if is_whole else swept.precision[support.positions]
             inverse = swept.covariance, swept.log_det
             solution = certify(entries, target, constraints, "column sweeps", inverse=inverse)
             if solution.meets(tol):
                 return solution
-    return solve_sparse(target, constraints, start, fronts or sparse_fronts(support), tol)
+    return solve_sparse(target, constraints, start, *structure(), tol)
 
 
 def _require_local_estimate(

@@ -11,7 +11,7 @@ import numpy as np
 from graphcov._core.arrays import Array, hermitian_part, inverse_and_log_det, log_det
 from graphcov._core.progress import progress
 from graphcov._solvers.lasso.newton_equations import along_signs, solve_newton
-from graphcov._solvers.lasso.optimality import Estimate, assess
+from graphcov._solvers.lasso.optimality import Estimate, assess, nonzero_part
 from graphcov.errors import NoEstimateError
 
 # About ten rounds of a few steps are usual. These limits only stop what rounding has stalled.
@@ -39,7 +39,8 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Estimate | None = 
     Each round moves the centre to the last answer and lengthens the reach σ. The error of the
     result is above `tol` only if rounding prevents better.
     """
-    first = assess(start.precision if start else np.eye(len(R), dtype=R.dtype), R, penalty)
+    K = start.precision if start else np.eye(len(R), dtype=R.dtype)
+    first = assess(*nonzero_part(K), R, penalty)
     assert first is not None
     best = polish(first, R, penalty, tol)
     centre, W = best.precision, best.covariance
@@ -57,7 +58,7 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Estimate | None = 
                 centre, reach = K, 8 * reach
             else:
                 failures, reach = failures + 1, reach / 5
-            current = assess(K, R, penalty)
+            current = assess(*nonzero_part(K), R, penalty)
             if current is None:
                 continue
             # Then the objective falls without limit along the multiples of K.
@@ -98,7 +99,7 @@ def polish(current: Estimate, R: Array, penalty: Array, tol: float, wary: bool =
                 break
             moving &= ~crossed
             shift[crossed], trial[crossed] = -K[crossed], 0
-        candidate = assess(trial, R, penalty)
+        candidate = assess(*nonzero_part(trial), R, penalty)
         if candidate is None or not candidate.error < 0.9 * current.error:
             return current
         current = candidate

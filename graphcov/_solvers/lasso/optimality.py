@@ -3,39 +3,56 @@
 See the chapter "The graphical lasso".
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from graphcov._core.arrays import STRIP, Array, inverse_and_log_det
+from graphcov._core.pattern import Pattern
 
 
-class Estimate(NamedTuple):
-    """A positive definite K, its inverse, its optimality error and log det K."""
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A positive definite K by its `entries` on its `support`, and its inverse.
 
-    precision: Array
+    One that serves only as a start needs no optimality error or log det K.
+    """
+
+    support: Pattern
+    entries: Array
     covariance: Array
-    error: float
-    log_det: float
+    error: float = np.inf
+    log_det: float = np.nan
+
+    @classmethod
+    def of(cls, K: Array, covariance: Array, *measures: float) -> Self:
+        return cls(*nonzero_part(K), covariance, *measures)
+
+    @cached_property
+    def precision(self) -> Array:
+        return self.support.dense(self.entries)
 
 
-def assess(K: Array, R: Array, penalty: Array) -> Estimate | None:
+def nonzero_part(K: Array) -> tuple[Pattern, Array]:
+    support = Pattern.from_mask(K != 0)
+    return support, K[support.positions]
+
+
+def assess(support: Pattern, entries: Array, R: Array, penalty: Array) -> Estimate | None:
     """K with its largest violation of the optimality conditions; None unless it is definite.
 
     The gap K⁻¹ − R must equal penalty · sign K where K is not zero, and be at most the penalty
     in size elsewhere.
     """
     try:
-        W, log_det = inverse_and_log_det(K)
+        W, log_det = inverse_and_log_det(support.dense(entries), overwrite=True)
     except np.linalg.LinAlgError:
         return None
-    error = 0.0
-    for start in range(0, len(K), STRIP):
+    places = support.positions[0] * len(W) + support.positions[1]
+    error = abs(W.take(places) - R.take(places) - penalty.take(places) * np.sign(entries)).max()
+    for start in range(0, len(W), STRIP):
         part = np.s_[start : start + STRIP, start:]
-        gap = W[part] - R[part]
-        support = np.divmod(np.flatnonzero(K[part] != 0), gap.shape[1])
-        on_support = gap[support] - penalty[part][support] * np.sign(K[part][support])
-        excess = np.abs(gap, out=gap).real
-        excess -= penalty[part]
-        error = max(error, np.abs(on_support).max(), excess.max())
-    return Estimate(K, W, float(error), log_det)
+        error = max(error, (abs(W[part] - R[part]) - penalty[part]).max())
+    return Estimate(support, entries, W, float(error), log_det)

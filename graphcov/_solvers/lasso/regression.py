@@ -1,45 +1,78 @@
 """One variable's penalised regression on a few others, from their covariance G.
 
 It minimises ½ bGbᴴ − Re rbᴴ + Σ penalty_a |b_a| over the row b, and keeps `residual` = r − bG. G
-has a unit diagonal. See the chapter "The graphical lasso".
+has a unit diagonal, and zeros pad everything to a multiple of `LANES`. See the chapter "The
+graphical lasso".
 """
 
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel
+from graphcov._core.compiled import Kernel, unsigned
 
-# A few passes settle a well-conditioned regression. If not, conjugate gradients take a turn.
-PASSES_PER_TURN, MOST_PASSES = 5, 200
+# The numbers in one of the processor's vectors.
+LANES = 8
+# If a pass leaves more than this share of the last one's move, conjugate gradients take a turn.
+SLOW, MOST_PASSES = 0.35, 100
+# A direct solution costs about as many of their steps as there are coefficients beyond this.
+FEW = 16
 
 
 @Kernel
 def regress(gram: Array, residual: Array, penalty: Array, b: Array, tol: float) -> None:
     """Improve b until no coefficient moves by more than `tol`."""
-    for done in range(MOST_PASSES):
-        # Over-relaxation speeds the later passes, and would only disturb the first.
-        if not _descend(gram, residual, penalty, b, 1 + 0.1 * (done % PASSES_PER_TURN)) > tol:
+    before = np.inf
+    for _ in range(MOST_PASSES):
+        longest = _descend(gram, residual, penalty, b)
+        if not longest > tol:
             return
-        if (done + 1) % PASSES_PER_TURN == 0:
+        if longest > SLOW * before:
             _conjugate_gradients(gram, residual, penalty, b, tol)
+        before = longest
 
 
 @Kernel
-def _descend(gram: Array, residual: Array, penalty: Array, b: Array, stride: float) -> float:
-    """One pass of coordinate descent. A `stride` of 1 is exact, and any below 2 descends."""
-    longest = 0.0
-    for a in range(len(b)):
-        old, free, threshold = b[a], b[a] + stride * residual[a], stride * penalty[a]
-        if threshold == 0:
-            b[a] = free
-        else:
-            b[a] = free - threshold * (free / abs(free)) if abs(free) > threshold else 0
-        move = b[a] - old
-        if move != 0:
-            longest = max(longest, abs(move))
-            for c in range(len(b)):
-                residual[c] -= move * gram[a, c]
+def subtract_product(gram: Array, b: Array, target: Array) -> None:
+    """Take bG from the target. Four rows go at once, so that it is written less often."""
+    for a in range(0, len(b), 4):
+        _subtract_four(gram, a, b[a], b[a + 1], b[a + 2], b[a + 3], target)
+
+
+@Kernel
+def _subtract_four(
+    gram: Array, a: int, m0: complex, m1: complex, m2: complex, m3: complex, target: Array
+) -> None:
+    g0, g1, g2, g3 = gram[a], gram[a + 1], gram[a + 2], gram[a + 3]
+    for c in range(len(target)):
+        target[c] -= m0 * g0[c] + m1 * g1[c] + m2 * g2[c] + m3 * g3[c]
+
+
+@Kernel
+def _descend(gram: Array, residual: Array, penalty: Array, b: Array) -> float:
+    """One pass of coordinate descent. Each move waits for the last, so they go four at a time."""
+    longest = penalty.dtype.type(0)
+    for a in range(0, len(b), 4):
+        g0, g1, g2 = gram[a], gram[a + 1], gram[a + 2]
+        m0 = _move(b, penalty, a, residual[a])
+        m1 = _move(b, penalty, a + 1, residual[a + 1] - m0 * g0[a + 1])
+        m2 = _move(b, penalty, a + 2, residual[a + 2] - m0 * g0[a + 2] - m1 * g1[a + 2])
+        left = residual[a + 3] - m0 * g0[a + 3] - m1 * g1[a + 3] - m2 * g2[a + 3]
+        m3 = _move(b, penalty, a + 3, left)
+        longest = max(longest, abs(m0), abs(m1), abs(m2), abs(m3))
+        _subtract_four(gram, a, m0, m1, m2, m3, residual)
     return longest
+
+
+@Kernel
+def _move(b: Array, penalty: Array, a: int, residual: complex) -> complex:
+    """Set b[a] by soft thresholding, and return the change."""
+    old, threshold = b[unsigned(a)], penalty[unsigned(a)]
+    free = old + residual
+    if b.itemsize == penalty.itemsize:  # A real number needs no division, and no branch.
+        b[unsigned(a)] = free - min(max(free.real, -threshold), threshold)
+    else:
+        b[unsigned(a)] = free - threshold * (free / abs(free)) if abs(free) > threshold else 0
+    return b[unsigned(a)] - old
 
 
 @Kernel
@@ -50,36 +83,43 @@ def _conjugate_gradients(
 
     Once the steps have cost as much as a direct solution, each takes that in place of its own.
     """
-    direction, norm = np.zeros_like(b), np.inf
+    work, zero = np.zeros((4, len(b)), b.dtype), penalty.dtype.type(0)
+    signs, descent, direction, image = work[0], work[1], work[2], work[3]
+    norm = penalty.dtype.type(np.inf)
+    for a in range(len(b)):
+        signs[a] = b[a] / abs(b[a]) if penalty[a] > 0 and b[a] != 0 else 0
     for step in range(2 * len(b)):
-        descent, before, norm = np.zeros_like(b), norm, 0.0
+        before, norm, is_direct = norm, zero, step >= len(b) - FEW
         for a in range(len(b)):
-            if penalty[a] == 0:
-                descent[a] = residual[a]
-            elif b[a] != 0:
-                sign = b[a] / abs(b[a])
-                descent[a] = sign * ((residual[a] * sign.conjugate()).real - penalty[a])
-            norm += abs(descent[a]) ** 2
+            held = signs[a] * ((residual[a] * signs[a].conjugate()).real - penalty[a])
+            descent[a] = residual[a] if penalty[a] == 0 else held if signs[a] != 0 else zero
+            norm += (descent[a] * descent[a].conjugate()).real
         if not norm > tol**2:
             return
         for a in range(len(b)):
-            direction[a] = descent[a] + norm / before * direction[a]
-        if step >= len(b) // 4:
+            direction[a], image[a] = descent[a] + norm / before * direction[a], zero
+        if is_direct:
             _solve_along(gram, descent, direction)
-        image = np.dot(direction, gram)
-        length, blocking = np.vdot(descent, direction).real / np.vdot(image, direction).real, -1
+        subtract_product(gram, direction, image)
+        slope, curvature, blocking, is_blocked = zero, zero, -1, False
+        for a in range(len(b)):
+            slope += (descent[a] * direction[a].conjugate()).real
+            curvature -= (image[a] * direction[a].conjugate()).real
+        length = slope / curvature
         if not 0 < length < np.inf:
             return
         for a in range(len(b)):
-            inward = -(direction[a] * b[a].conjugate()).real
-            if penalty[a] > 0 and inward * length > abs(b[a]) ** 2:
-                length, blocking = abs(b[a]) ** 2 / inward, a
+            is_blocked |= ((b[a] + length * direction[a]) * signs[a].conjugate()).real < 0
+        for a in range(len(b) if is_blocked else 0):
+            inward = -(direction[a] * signs[a].conjugate()).real
+            if inward * length > abs(b[a]):
+                length, blocking = abs(b[a]) / inward, a
         for a in range(len(b)):
             b[a] += length * direction[a]
-            residual[a] -= length * image[a]
+            residual[a] += length * image[a]
         if blocking >= 0:
-            b[blocking] = direction[blocking] = 0
-        elif step >= len(b) // 4:
+            b[blocking] = direction[blocking] = signs[blocking] = 0
+        elif is_direct:
             return
 
 

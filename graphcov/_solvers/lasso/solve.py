@@ -40,19 +40,22 @@ def solve_lasso(
     small = size <= TINY_SIZE or (size <= SMALL_SIZE and not Kernel.is_earned(size**2 / 2))
     if max(map(len, parts), default=0) > NEARLY_ALL * p:
         return _solve_connected(R, penalty, tol, start, small)
-    K, W = np.eye(p, dtype=R.dtype), np.eye(p, dtype=R.dtype)
-    error, log_det, methods = 0.0, 0.0, set()
+    results, methods = [], set()
     for part in parts:
         block = np.ix_(part, part)
-        near = start and Estimate(start.precision[block], start.covariance[block], np.inf, np.nan)
+        near = start and Estimate.of(start.precision[block], start.covariance[block])
         try:
             result, method = _solve_connected(R[block], penalty[block], tol, near, small)
         except NoEstimateError as failure:
             raise NoEstimateError(str(failure), part[np.array(failure.variables)]) from None
-        K[block], W[block] = result.precision, result.covariance
-        error, log_det = max(error, result.error), log_det + result.log_det
+        results.append(result)
         methods.add(method)
-    return Estimate(K, W, error, log_det), max(methods, key=len, default="closed form")
+    K, W = np.eye(p, dtype=R.dtype), np.eye(p, dtype=R.dtype)
+    error, log_det = 0.0, 0.0
+    for part, result in zip(parts, results, strict=True):
+        K[np.ix_(part, part)], W[np.ix_(part, part)] = result.precision, result.covariance
+        error, log_det = max(error, result.error), log_det + result.log_det
+    return Estimate.of(K, W, error, log_det), max(methods, key=len, default="closed form")
 
 
 def components(R: Array, penalty: Array) -> list[Array]:
@@ -88,9 +91,7 @@ def _solve_connected(
     # Newton's method costs more sweeps the larger the problem is, so wait longer before using it.
     swept = None if small else sweep_lasso(R, penalty, tol, start, patience=20 + len(R) // 2)
     # Where rounding in K's inverse is what stopped the sweeps, Newton's method can do no better.
-    if swept and (
-        swept.error <= tol or swept.precision.real.max() * np.finfo(float).eps > tol / 10
-    ):
+    if swept and (swept.error <= tol or swept.entries.real.max() * np.finfo(float).eps > tol / 10):
         result, method = swept, "sweeps"
     else:
         result = newton_lasso(R, penalty, tol, swept or start)
@@ -106,7 +107,8 @@ def _exists(result: Estimate, R: Array, penalty: Array) -> bool:
     One lies within the error of K⁻¹, entry by entry, and ‖K‖ bounds the eigenvalues of K. A
     semidefinite R always has one, once the pairs with no penalty are known to have an estimate.
     """
-    if len(R) * result.error * np.linalg.norm(result.precision) < 1:
+    norm = np.sqrt(result.support.trace_product(result.entries, result.entries))
+    if len(R) * result.error * norm < 1:
         return True
     gap = result.covariance - R
     nearest = R + np.sign(gap) * np.minimum(abs(gap), penalty)

@@ -11,12 +11,14 @@ import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, unsigned
-from graphcov._solvers.lasso.regression import regress
+from graphcov._solvers.lasso.regression import LANES, regress, subtract_product
 
 # A pair whose gap |W − R| has reached this share of its penalty may be about to become an edge.
 NEARLY_ACTIVE = 0.97
 # A regression starts with its likely members, and more join it at most this often.
 MOST_ENLARGEMENTS = 50
+# Rows enough to fill a cache line of each column.
+RUN = 16
 
 
 class SweepState(NamedTuple):
@@ -29,16 +31,17 @@ class SweepState(NamedTuple):
 
 
 @Kernel
-def sweep(state: SweepState, first: int, last: int, tol: float, slack: float, over: float) -> float:
-    """Update the rows first … last − 1. Returns the largest change, or ∞ if W is not definite.
+def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> float:
+    """Update the rows start … stop − 1. Returns the largest change, or ∞ if W is not definite.
 
     Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`. The
-    columns wait until the end, since writing one alone would miss the cache at every entry.
+    columns are written a run at a time, since one alone would miss the cache at every entry.
     """
     R, penalty, W, K = state
     row, flags = np.empty(len(W), W.dtype), np.zeros(len(W) // 8 * 8 + 8, np.bool_)
     share, change = penalty.dtype.type(NEARLY_ACTIVE**2), penalty.dtype.type(0)
-    for j in range(first, last):
+    for j in range(start, stop):
+        first = j - (j - start) % RUN
         _mirror(W, j, first, j)
         for c in range(len(W)):
             near = _squared(W[j, c] - R[j, c]) >= share * penalty[j, c] * penalty[j, c]
@@ -64,8 +67,9 @@ def sweep(state: SweepState, first: int, last: int, tol: float, slack: float, ov
         _overwrite(W[j], row, R[j], penalty[j], members, over)
         for i in range(first, j):
             W[i, j] = W[j, i].conjugate()
-    for i in range(len(W)):
-        _mirror(W, i, first, last)
+        if j + 1 == min(first + RUN, stop):
+            for i in range(len(W)):
+                _mirror(W, i, first, j + 1)
     return np.sqrt(change)
 
 
@@ -75,17 +79,18 @@ def _regress_row(
 ) -> tuple[Array, Array]:
     """The members that stay, and their slopes b, which start from the row k = −pivot × b."""
     size, kept = len(members), 0
-    gram, weights = np.empty((size, size), W.dtype), np.empty(size, penalty.dtype)
-    residual, b = np.empty(size, W.dtype), np.empty(size, W.dtype)
+    padded = -(-size // LANES) * LANES
+    gram, weights = np.empty((padded + 2, padded), W.dtype), np.zeros(padded, penalty.dtype)
+    gram[size:] = 0
+    residual, b = gram[padded], gram[padded + 1]
     for a, i in enumerate(members):
         residual[a], weights[a], b[a] = r[i], penalty[i], -k[i] / pivot
-    for a in range(size):
-        i, slope = members[a], b[a]
+        for c in range(LANES):
+            gram[a, unsigned(padded - LANES + c)] = 0
         for c in range(size):
             gram[a, c] = W[i, members[c]]
-        for c in range(size):
-            residual[c] -= slope * gram[a, c]
-    regress(gram, residual, weights, b, tol)
+    subtract_product(gram, b, residual)
+    regress(gram[:padded], residual, weights, b, tol)
     for a, i in enumerate(members):
         k[i], members[kept], b[kept] = -b[a] * pivot, i, b[a]
         kept += b[a] != 0
@@ -157,11 +162,15 @@ def _largest_change(new: Array, old: Array, so_far: float) -> float:
 @Kernel
 def _flagged(flags: Array) -> Array:
     """The places of the true flags. Most are false, so eight are tested at once."""
-    places, count = np.empty(len(flags), np.uint32), 0
-    for word, eight in enumerate(flags.view(np.uint64)):
-        for c in range(8 * word, 8 * word + 8 if eight else 0):
-            places[unsigned(count)] = c
-            count += flags[unsigned(c)]
+    places, words, count, found = np.empty(len(flags), np.uint32), flags.view(np.uint64), 0, 0
+    listed = np.empty(len(words), np.uint32)
+    for word in range(len(words)):
+        listed[unsigned(found)] = 8 * word
+        found += words[word] != 0
+    for start in listed[:found]:
+        for c in range(8):
+            places[unsigned(count)] = start + c
+            count += flags[unsigned(start + c)]
     return places[:count]
 
 

@@ -10,12 +10,13 @@ from itertools import count
 import numpy as np
 
 from graphcov._core.arrays import Array
+from graphcov._core.pattern import Pattern
 from graphcov._core.progress import progress
 from graphcov._solvers.lasso.optimality import Estimate, assess
-from graphcov._solvers.lasso.sweep_kernels import SweepState, sweep
+from graphcov._solvers.lasso.sweep_kernels import RUN, SweepState, sweep
 
-# The peak in p × p matrices: S, R, the penalties, W, K, its inverse, and LAPACK's workspace.
-WORKING_COPIES = 8
+# The peak in p × p matrices: S, R, the penalties, W, K or its inverse, and a start's own.
+WORKING_COPIES = 7
 # Single precision halves the traffic to memory, which matters once W outgrows the cache. It
 # resolves changes down to the second number, and well-conditioned errors down to the third.
 SINGLE_FROM_SIZE, SINGLE_UNTIL_CHANGE, SINGLE_LEAST_ERROR = 300, 3e-6, 4e-7
@@ -26,8 +27,8 @@ SINGLE_PATIENCE = 8
 INNER_SHARE, DEMANDING_INNER_SHARE = 0.03, 0.007
 # A little over-relaxation always helps, and much can cost W its definiteness.
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
-# Rows in one call: enough to fill a cache line of each column, and few enough to hear Ctrl-C.
-RUN = 16
+# One call of the kernel updates about this many entries: few enough to hear Ctrl-C.
+ENTRIES_PER_CALL = 30_000
 
 
 def sweep_graph(R: Array, mask: Array, tol: float) -> Estimate | None:
@@ -66,26 +67,24 @@ def starting_covariance(R: Array, penalty: Array, towards: Array | None = None) 
 
 class _Sweeps:
     def __init__(self, R: Array, penalty: Array, start: Estimate | None, hasty: bool) -> None:
-        self.R, self.penalty, self.hasty = R, penalty, hasty
+        self.R, self.penalty = np.ascontiguousarray(R), np.ascontiguousarray(penalty)
+        self.hasty = hasty
         self.single = hasty and len(R) >= SINGLE_FROM_SIZE
-        W = starting_covariance(R, penalty, start.covariance if start else None)
-        K = start.precision.copy() if start else np.eye(len(R), dtype=self._type_for(R))
+        p, real = len(R), np.dtype(np.float32 if self.single else np.float64)
+        dtype = np.result_type(real, 1j if np.iscomplexobj(R) else 1.0)
+        R, penalty = self.R.astype(dtype, copy=False), self.penalty.astype(real, copy=False)
+        W = starting_covariance(R, penalty, start.covariance.astype(dtype) if start else None)
+        K = start.support.dense(start.entries.astype(dtype)) if start else np.identity(p, dtype)
         self.state = SweepState(R, penalty, W, K)
-        self._convert()
         # If R is singular, W is definite only by about the penalty. A few rows show its size.
         self.most_slack = penalty[::RUN].min(where=penalty[::RUN] > 0, initial=np.inf) / 3
 
-    def _type_for(self, matrix: Array) -> np.dtype:
-        real = np.float32 if self.single else np.float64
-        return np.result_type(real, 1j if np.iscomplexobj(matrix) else 1.0)
-
-    def _convert(self) -> None:
-        """One at a time, so that the two precisions are never held in full together."""
+    def to_double(self) -> None:
+        """In an order that never holds much in both precisions."""
+        support, entries = self.take_precision()
         self.state = self.state._replace(R=self.R, penalty=self.penalty)
-        for name in SweepState._fields:
-            matrix = getattr(self.state, name)
-            converted = np.ascontiguousarray(matrix, self._type_for(matrix))
-            self.state = self.state._replace(**{name: converted})
+        self.state = self.state._replace(W=self.state.W.astype(self.R.dtype))
+        self.state, self.single = self.state._replace(K=support.dense(entries)), False
 
     def converge(self, tol: float, patience: int) -> Estimate | None:
         """None if W or K is not definite."""
@@ -108,10 +107,10 @@ class _Sweeps:
             stalled = waited > SINGLE_PATIENCE
             if self.single and (unresolved or stalled):
                 if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or stalled:
-                    self.single, assess_below = False, tol
-                    self._convert()
+                    assess_below = tol
+                    self.to_double()
             elif expected <= assess_below:
-                if (current := self.assessed()) and current.error <= tol:
+                if (current := self.assessed(tol)) and current.error <= tol:
                     return current
                 # The certificate costs several sweeps, so a miss is used to aim the next one.
                 assess_below = expected * (tol / current.error / 2 if current else 0.01)
@@ -127,9 +126,10 @@ class _Sweeps:
         sample = self.state.K[::RUN]
         demanding = overshoot > 0.25 or np.count_nonzero(sample != 0) > sample.size / 4
         tol, change = (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * slack, rounding
-        for first in range(0, size, RUN):
+        step = RUN * (1 + ENTRIES_PER_CALL // (RUN * size))
+        for first in range(0, size, step):
             if change < np.inf:
-                last = min(first + RUN, size)
+                last = min(first + step, size)
                 change = max(change, sweep.compiled(state, first, last, tol, slack, overshoot))
         return change
 
@@ -137,13 +137,21 @@ class _Sweeps:
         """Of a variable given the others. It bounds the least eigenvalue of W."""
         return 1 / float(self.state.K.diagonal().real.max())
 
-    def assessed(self) -> Estimate | None:
-        """Rows i and j each give half of K_ij."""
-        K = self.state.K.astype(self.R.dtype, copy=False)
-        rows, columns = np.divmod(np.flatnonzero(K != 0), len(K))
-        K[rows, columns] = mean = (K[rows, columns] + K[columns, rows].conj()) / 2
-        K[columns, rows] = mean.conj()
-        return assess(K, self.R, self.penalty)
+    def take_precision(self) -> tuple[Pattern, Array]:
+        """Rows i and j each give half of K_ij. The dense K goes, to make room."""
+        K = self.state.K
+        self.state = self.state._replace(K=K[:0].copy())
+        support = Pattern.from_pairs(len(K), *np.divmod(np.flatnonzero(K != 0), len(K)))
+        rows, cols = support.positions
+        return support, (K[rows, cols].astype(self.R.dtype) + K[cols, rows].conj()) / 2
+
+    def assessed(self, tol: float = np.inf) -> Estimate | None:
+        """The sweeps can go on only if this misses `tol`."""
+        support, entries = self.take_precision()
+        result = assess(support, entries, self.R, self.penalty)
+        if not (result and result.error <= tol):
+            self.state = self.state._replace(K=support.dense(entries.astype(self.state.W.dtype)))
+        return result
 
 
 def _better_overshoot(overshoot: float, rate: float) -> float:

@@ -19,7 +19,7 @@ from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.hubs import hub_fitter
 from graphcov._solvers.sparse.lbfgs import History, LinearMap
 from graphcov._solvers.sparse.multifrontal import selected_inverse
-from graphcov._solvers.sparse.preconditioner import cover, precondition
+from graphcov._solvers.sparse.preconditioner import Cover, precondition
 from graphcov.errors import NoEstimateError
 
 METHOD = "sparse L-BFGS"
@@ -38,10 +38,15 @@ class _Point(NamedTuple):
 
 
 def solve_sparse(
-    target: Array, constraints: Constraints, start: Array, fronts: Fronts, tol: float
+    target: Array,
+    constraints: Constraints,
+    start: Array,
+    fronts: Fronts,
+    cliques: Cover,
+    tol: float,
 ) -> Solution:
     """Iterate from the feasible `start` or a better guess. The caller sees if `tol` is met."""
-    points = _Descent(target, constraints, fronts).points(start)
+    points = _Descent(target, constraints, fronts).points(start, cliques)
     if fronts.cost > 1e7:  # A bar would slow a small fit measurably.
         points = iter(progress("Fitting", iterable=points))
     entries, log_det, error, exists = start, np.nan, np.inf, False
@@ -64,9 +69,9 @@ class _Descent:
         self.fit_hubs = hub_fitter(target, constraints, fronts)
         self.overshoots = 0
 
-    def points(self, start: Array) -> Iterator[_Point]:
+    def points(self, start: Array, cliques: Cover) -> Iterator[_Point]:
         graph, is_graph = self.constraints.support, self.constraints.is_graph
-        cliques, history = cover(graph), History(self.constraints, self.target.dtype)
+        history = History(self.constraints, self.target.dtype)
         preconditioner: LinearMap
         if is_graph:  # The fit's marginal on each clique is known in advance: it is S.
             preconditioner = plain = precondition(cliques, self.target, graph.size)

@@ -8,7 +8,7 @@ from graphcov._core.compiled import INTERPRETER_ALLOWANCE, Kernel
 from graphcov._solvers.lasso import solve as lasso
 from graphcov._solvers.lasso import sweeps
 from graphcov._solvers.lasso.newton import newton_lasso
-from graphcov._solvers.lasso.optimality import assess
+from graphcov._solvers.lasso.optimality import assess, nonzero_part
 from graphcov._solvers.lasso.sweep_kernels import SweepState, sweep
 
 
@@ -171,5 +171,5 @@ def test_the_certificate_sees_each_kind_of_fault():
     R, penalty = np.array([[1, 0.5], [0.5, 1]]), uniform(2, 0.2)
     for fitted, error in [(0.3, 0), (0, 0.3), (0.7, 0.4), (-0.1, 0.8)]:
         K = np.linalg.inv([[1, fitted], [fitted, 1]])
-        assert assess(K, R, penalty).error == pytest.approx(error)
-    assert assess(-np.eye(2), R, penalty) is None
+        assert assess(*nonzero_part(K), R, penalty).error == pytest.approx(error)
+    assert assess(*nonzero_part(-np.eye(2)), R, penalty) is None
