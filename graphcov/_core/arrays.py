@@ -1,5 +1,6 @@
 """Small operations on Hermitian matrices, over any leading batch axes."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,14 @@ def inverse_and_log_det(matrix: Array, overwrite: bool = False) -> tuple[Array, 
     root, log_determinant = inverse_root(matrix.conj(), overwrite)
     square = get_lapack_funcs("lauum", (root,))(root, lower=True, overwrite_c=True)[0]
     return fill_lower(square.T), log_determinant
+
+
+def inverses(stack: Array) -> Array:
+    """Of positive definite matrices (..., p, p). A large one alone is quicker by Cholesky."""
+    if stack.size == stack.shape[-1] ** 2 > 1000:
+        with suppress(np.linalg.LinAlgError):  # Rounding can leave one barely indefinite.
+            return inverse_and_log_det(stack.reshape(stack.shape[-2:]))[0].reshape(stack.shape)
+    return hermitian_part(np.linalg.inv(stack))
 
 
 def fill_lower(matrix: Array) -> Array:

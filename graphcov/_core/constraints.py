@@ -63,6 +63,7 @@ class Constraints(Stored):
         """The matrix of prescribed values, with zeros at the free entries."""
         return self.support.dense(self.values)
 
+    @cached_property
     def touched(self) -> Array:
         """The variables with a prescribed entry, zero or not, in their row of K."""
         ends = np.concatenate(self.support.positions)[np.tile(self.free, 2)]
@@ -70,7 +71,7 @@ class Constraints(Stored):
 
     def block(self) -> Array | None:
         """The variables of the principal block, if exactly one whole block is prescribed."""
-        inside = self.touched()
+        inside = self.touched
         whole = self.prescribed_count() == len(inside) * (len(inside) + 1) // 2
         return inside if whole and len(inside) else None
 

@@ -6,9 +6,9 @@ X⁻¹ V X⁻¹ = X⁻¹ − T at the unknowns. See the chapter "Dempster's cova
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import lapack
 
-from graphcov._core.arrays import SINGULAR, Array, adjoint, diagonal, hermitian_part
+from graphcov._core.arrays import SINGULAR, Array, adjoint, diagonal, hermitian_part, inverses
 from graphcov._core.basis import Basis
 from graphcov._core.progress import progress
 
@@ -30,19 +30,19 @@ def newton_bytes(unknowns: int) -> float:
 def _solve_on(basis: Basis, W: Array, right_side: Array) -> Array:
     """The V in the span of the basis for which W V W = G at the basis's entries."""
     hessian, gradient = basis.gram(W), basis.inner(right_side)
-    if len(hessian) == 1 and basis.dimension > 50:  # Below that, SciPy's overhead outweighs it.
+    if len(hessian) == 1 and basis.dimension > 50:  # Below that, LU is as quick.
         return basis.combine(_solve_definite(hessian[0], gradient[0])[None])
     return basis.combine(np.linalg.solve(hessian, gradient[..., None])[..., 0])
 
 
 def _solve_definite(matrix: Array, vector: Array) -> Array:
-    try:
-        factor = cho_factor(matrix.T, lower=True, check_finite=False)
-    except np.linalg.LinAlgError:
-        # The Hessian's condition number is the square of X's, so rounding can make it indefinite.
+    # The Hessian's condition number is the square of X's, so rounding can make it indefinite.
+    for _ in range(2):
+        _, solution, failed = lapack.dposv(matrix.T, vector, lower=True)
+        if not failed:
+            return solution
         np.fill_diagonal(matrix, diagonal(matrix) * (1 + 1e-14 * np.sqrt(len(matrix))))
-        factor = cho_factor(matrix.T, lower=True, check_finite=False)
-    return cho_solve(factor, vector, check_finite=False)
+    raise np.linalg.LinAlgError("the Hessian is not positive definite")
 
 
 def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
@@ -65,7 +65,7 @@ def minimise(target: Array, start: Array, unknown: Array, tol: float) -> Array:
     for count in progress("Newton steps", iterable=steps) if basis.dimension > 1000 else steps:
         point, weight = points[active], weights[active]
         try:
-            inverse = hermitian_part(np.linalg.inv(point))
+            inverse = inverses(point)
             descent = (inverse - weight[:, None, None] * targets[active]) * unknown
             if by_multipliers:
                 # The same step as X (G − Λ) X, where Λ makes it vanish at the known entries.

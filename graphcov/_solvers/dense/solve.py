@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from graphcov._core.arrays import Array, diagonal, hermitian_part, inverse_and_log_det, is_definite
+from graphcov._core.arrays import Array, diagonal, inverses, is_definite
 from graphcov._core.constraints import Constraints
 from graphcov._core.memory import require_memory
 from graphcov._solvers.dense.newton import minimise, newton_bytes
@@ -35,9 +35,8 @@ def from_definite(S: Array, constraints: Constraints, tol: float) -> tuple[Array
     The dual starts from Σ = S, and moves only the prescribed positions of Σ.
     """
     if constraints.prescribed_count() == 0:
-        inverse = inverse_and_log_det(S)[0] if S.ndim == 2 else np.linalg.inv(S)
-        return inverse, "closed form: complete graph"
-    inside = constraints.touched()
+        return inverses(S), "closed form: complete graph"
+    inside = constraints.touched
     among, _ = constraints.within(inside)
     values = among.offset()
     if not among.free.any():
@@ -53,8 +52,7 @@ def from_definite(S: Array, constraints: Constraints, tol: float) -> tuple[Array
 
 
 def _solve_dual(S: Array, constraints: Constraints, tol: float) -> Array:
-    covariance = minimise(constraints.offset(), S, ~constraints.free_mask(), tol)
-    return hermitian_part(np.linalg.inv(covariance))
+    return inverses(minimise(constraints.offset(), S, ~constraints.free_mask(), tol))
 
 
 def solve_dense(S: Array, constraints: Constraints, start: Array, tol: float) -> Solution:

@@ -44,6 +44,7 @@ def sweep_lasso(
     `start` solves a nearby problem. If the sweeps crawl or break down, the result's error is above
     `tol`, or the result is None. A small error does not by itself show that the estimate exists.
     """
+    R, penalty = np.ascontiguousarray(R), np.ascontiguousarray(penalty)
     # Haste can cost W its definiteness. The second attempt starts cold, and solves each row well.
     hasty = _Sweeps(R, penalty, start, hasty=True).converge(tol, patience)
     return hasty or _Sweeps(R, penalty, None, hasty=False).converge(tol, patience)
@@ -67,15 +68,14 @@ def starting_covariance(R: Array, penalty: Array, towards: Array | None = None) 
 
 class _Sweeps:
     def __init__(self, R: Array, penalty: Array, start: Estimate | None, hasty: bool) -> None:
-        self.R, self.penalty = np.ascontiguousarray(R), np.ascontiguousarray(penalty)
-        self.hasty = hasty
+        self.R, self.penalty, self.hasty = R, penalty, hasty
         self.single = hasty and len(R) >= SINGLE_FROM_SIZE
-        p, real = len(R), np.dtype(np.float32 if self.single else np.float64)
+        p, real = len(R), np.float32 if self.single else np.float64
         dtype = np.result_type(real, 1j if np.iscomplexobj(R) else 1.0)
-        R, penalty = self.R.astype(dtype, copy=False), self.penalty.astype(real, copy=False)
+        R, penalty = R.astype(dtype, copy=False), penalty.astype(real, copy=False)
         W = starting_covariance(R, penalty, start.covariance.astype(dtype) if start else None)
         K = start.support.dense(start.entries.astype(dtype)) if start else np.identity(p, dtype)
-        self.state = SweepState(R, penalty, W, K)
+        self.state = SweepState(R, penalty, np.ascontiguousarray(W), K)
         # If R is singular, W is definite only by about the penalty. A few rows show its size.
         self.most_slack = penalty[::RUN].min(where=penalty[::RUN] > 0, initial=np.inf) / 3
 
@@ -90,7 +90,8 @@ class _Sweeps:
         """None if W or K is not definite."""
         changes, overshoot, assess_below = [0.05], 0.0, tol
         milestone, waited = np.inf, 0
-        for _ in progress("Sweeping", iterable=count()):
+        # A bar would slow a small fit measurably.
+        for _ in progress("Sweeping", iterable=count()) if len(self.R) > 200 else count():
             changes.append(change := self.advance(changes[-1], overshoot))
             if change == np.inf:
                 return None
@@ -103,9 +104,9 @@ class _Sweeps:
             overshoot = max(overshoot, LEAST_OVERSHOOT) if self.hasty else 0.0
             # The error is about the next sweep's change, if only to take back this one's overshoot.
             expected = change * min(max(2 * rate, 1.3 * overshoot), 1)
-            unresolved = assess_below * self.least_variance() < SINGLE_LEAST_ERROR
-            stalled = waited > SINGLE_PATIENCE
-            if self.single and (unresolved or stalled):
+            unresolved = self.single and assess_below * self.least_variance() < SINGLE_LEAST_ERROR
+            stalled = self.single and waited > SINGLE_PATIENCE
+            if unresolved or stalled:
                 if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or stalled:
                     assess_below = tol
                     self.to_double()
@@ -141,7 +142,8 @@ class _Sweeps:
         """Rows i and j each give half of K_ij. The dense K goes, to make room."""
         K = self.state.K
         self.state = self.state._replace(K=K[:0].copy())
-        support = Pattern.from_pairs(len(K), *np.divmod(np.flatnonzero(K != 0), len(K)))
+        is_edge = K != 0
+        support = Pattern.from_mask(is_edge | is_edge.T)
         rows, cols = support.positions
         return support, (K[rows, cols].astype(self.R.dtype) + K[cols, rows].conj()) / 2
 

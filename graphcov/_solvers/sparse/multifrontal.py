@@ -54,13 +54,13 @@ def _factorise(fronts: Fronts, panels: Array) -> bool:
                     block[unsigned(place)] += stack[unsigned(source + i * shared + j)]
             child = fronts.next_sibling[child]
 
-        shared, done = width - pivots, 0
+        shared, last, done = width - pivots, pivots - 1, 0
         for i in range(width):
             if pivots >= MANY_PIVOTS and (i - pivots) % STRIP == 0 and i > 0:
-                done = min(i, pivots)
+                done = min(i, last)
                 _subtract_rows(panels, panel, done, width, block, i)
             row, length = unsigned(i * width + i), unsigned(width - i)
-            for t in range(done, min(i, pivots)):
+            for t in range(done, min(i, last)):
                 source = unsigned(panel + t * width + i)
                 weight = panels[source].conjugate()
                 for j in range(length):
@@ -72,10 +72,12 @@ def _factorise(fronts: Fronts, panels: Array) -> bool:
                 scale = 1 / np.sqrt(pivot)
                 for j in range(length):
                     panels[target + j] = block[row + j] * scale
-            else:
+            else:  # The last pivot's share is taken on the way to the stack.
+                source = unsigned(panel + last * width + i)
+                weight = panels[source].conjugate()
                 target = unsigned(fronts.stack_starts[front] + (i - pivots) * (shared + 1))
                 for j in range(length):
-                    stack[target + j] = block[row + j]
+                    stack[target + j] = block[row + j] - weight * panels[source + j]
     return True
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel
-from graphcov._core.memory import available_memory, fits_in_memory, require_memory
+from graphcov._core.memory import ALWAYS_FITS, available_memory, require_memory
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.sparse.fronts import Fronts, analyse
 
@@ -77,13 +77,17 @@ def dissection_order(graph: Pattern) -> Array:
 
 def sparse_fronts(graph: Pattern) -> Fronts:
     """The fronts of the cheapest order found, or MemoryError if its fill cannot fit."""
-    densest = graph.size**2 / 2 * BYTES_PER_FILL
-    room = densest if fits_in_memory(densest) else available_memory()
     rules = [minimum_degree_order, dissection_order][: 2 if graph.size > LARGE_SIZE else 1]
-    found = (analyse(graph, rule(graph), room / BYTES_PER_FILL) for rule in rules)
+    # Asking how much memory is free takes as long as analysing a small graph.
+    found = (
+        analyse(graph, order, ALWAYS_FITS / BYTES_PER_FILL)
+        or analyse(graph, order, available_memory() / BYTES_PER_FILL)
+        for order in (rule(graph) for rule in rules)
+    )
     fronts = min(filter(None, found), key=lambda fronts: fronts.cost, default=None)
     advice = "Use a graph with fewer long-range edges, or a chordal one."
     if fronts is None:
+        room = available_memory()
         raise MemoryError(
             f"Factorising K on this graph fills in more than {room / BYTES_PER_FILL:,.0f} entries, "
             f"which need more than the {room / 1e9:,.1f} GB available. {advice}"
