@@ -1,4 +1,4 @@
-"""Very large and very small fits, from rows of data. Each runs in a new process."""
+"""Very large and very small jobs, from rows of data. Each runs in a new process."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -54,6 +56,49 @@ def measure(kind: str, size: int) -> dict:
     return row | {"error": fit.optimality_error}
 
 
+def noise(rows: int, size: int) -> np.ndarray:
+    return np.random.default_rng(105).normal(size=(rows, size))
+
+
+def errors(side: int) -> Callable:
+    return graphcov.fit(*problem("smooth grid", side**2)).edges
+
+
+def held_out_check(size: int) -> Callable:
+    X, edges = noise(4 * size, size).cumsum(axis=1), problem("chain", size)[1]
+    return partial(graphcov.check, graphcov.fit(X[::2], edges), X[1::2])
+
+
+def on_factors(size: int) -> Callable:
+    rng = np.random.default_rng(106)
+    common = rng.normal(size=(800, 4)) @ rng.normal(size=(4, size))
+    return partial(graphcov.select, common + noise(800, size))
+
+
+def wide_lasso(rows: int, penalty: float, size: int) -> Callable:
+    return partial(graphcov.graphical_lasso, noise(rows, size), penalty)
+
+
+# Each job is warmed at the first size, and timed at the second.
+JOBS = {
+    "edges, smooth 50 × 50 grid": (errors, 40, 50),
+    "edges, smooth 300 × 300 grid": (errors, 80, 300),
+    "check, held out, chain of 1,000": (held_out_check, 200, 1000),
+    "select, 800 × 300, four factors": (on_factors, 310, 300),
+    "select, 10 × 2,000": (lambda size: partial(graphcov.select, noise(10, size)), 500, 2000),
+    "select, 64 × 1,000": (lambda size: partial(graphcov.select, noise(64, size)), 500, 1000),
+    "graphical_lasso, 100 × 500, penalty 0.01": (partial(wide_lasso, 100, 0.01), 310, 500),
+    "graphical_lasso, 500 × 5,000, penalty 0.15": (partial(wide_lasso, 500, 0.15), 2500, 5000),
+}
+
+
+def measure_job(name: str) -> dict:
+    prepare, warm_size, size = JOBS[name]
+    prepare(warm_size)()
+    _, seconds, megabytes = timed_with_memory(prepare(size))
+    return {"job": name, "seconds": seconds, "megabytes": megabytes}
+
+
 def first_cell_seconds() -> float:
     """A new interpreter, the import and one fit, with no compiled kernels to hand."""
     with tempfile.TemporaryDirectory() as empty:
@@ -63,11 +108,19 @@ def first_cell_seconds() -> float:
         return time.perf_counter() - began
 
 
+def in_new_process(*arguments: object) -> dict:
+    command = [sys.executable, "-m", "benchmarks.scale", *map(str, arguments)]
+    return json.loads(subprocess.check_output(command))
+
+
 def run() -> dict:
-    commands = ([sys.executable, "-m", "benchmarks.scale", kind, str(size)] for kind, size in CASES)
-    fits = [json.loads(subprocess.check_output(command)) for command in commands]
-    return {"fits": fits, "first_cell_seconds": first_cell_seconds()}
+    return {
+        "fits": [in_new_process(*case) for case in CASES],
+        "jobs": list(map(in_new_process, JOBS)),
+        "first_cell_seconds": first_cell_seconds(),
+    }
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
+    name = sys.argv[1]
+    print(json.dumps(measure_job(name) if name in JOBS else measure(name, int(sys.argv[2]))))

@@ -1,8 +1,8 @@
 """The errors of a large model's edges, each from the information in a patch around it.
 
-Given the boundary B of a patch I, x_I has the covariance C = (K_II)⁻¹, and a mean whose own
-covariance is H = Σ − C. That law depends only on the entries of K that touch I, and its information
-about them is the form of Σ ⊗ Σ − H ⊗ H. Leaving out the law of x_B can only raise a variance, and a
+Given the boundary B of a patch A, x_A has the covariance C = (K_AA)⁻¹, and a mean whose own
+covariance is M = Σ − C. That law depends only on the entries of K that touch A, and its information
+about them is the form of Σ ⊗ Σ − M ⊗ M. Leaving out the rest can only raise a variance, and a
 ring or two of neighbours hides it almost wholly. See the chapter "Computing at scale".
 """
 
@@ -45,8 +45,8 @@ def from_patches(model: Constraints, entries: Array) -> Array:
         if basis.dimension == 0:
             continue
         with suppress(np.linalg.LinAlgError):  # Its edges keep the larger errors that they have.
-            C, H = _split_covariance(K, inside, covariance_of(members[~inside]))
-            found = fisher.from_information(local, K, basis, basis.form([(C, C + H), (H, C)]))
+            C, M = _split_covariance(K, inside, covariance_of(members[~inside]))
+            found = fisher.from_information(local, K, basis, basis.form([(C, C + M), (M, C)]))
             better = np.isin(edges, graph.around(core)[1])
             better &= found[0, 0].real < moments[0, 0, edges].real
             moments[..., edges[better]] = found[..., better]
@@ -54,7 +54,7 @@ def from_patches(model: Constraints, entries: Array) -> Array:
 
 
 def _split_covariance(K: Array, inside: Array, boundary: Array) -> tuple[Array, Array]:
-    """C and H, from Σ_BB."""
+    """C and M, from Σ_BB."""
     C = np.zeros_like(K)
     C[np.ix_(inside, inside)] = inverse_and_log_det(K[np.ix_(inside, inside)])[0]
     slopes = np.eye(len(K))[:, ~inside] - C @ K[:, ~inside]

@@ -32,7 +32,7 @@ SANDWICH_NUMBERS, MOST_SANDWICH_VARIABLES = 10_000_000, 400
 LEAST_RUNS = 8
 BY_PATCHES = (
     "The model is large, so the errors are approximate: each comes from a patch of the graph "
-    "around its edge, which errs on the large side."
+    "around its edge, which tends to overstate it."
 )
 
 

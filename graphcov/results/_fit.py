@@ -154,7 +154,8 @@ class Fit(Stored):
         If the rows pass as independent and Gaussian, the errors come from Fisher's information, or
         from the observed information if values are missing. If they show heavy tails or dependence,
         the errors are the sandwich's. All hold for large n. See the chapters "A complete analysis"
-        and "Rows that are not Gaussian or not independent".
+        and "Rows that are not Gaussian or not independent". In a large model they are approximate,
+        and come from patches of the graph: see :ref:`sec-limits`.
 
         If data chose the graph, the errors, intervals and tests are those of the complete graph,
         and are adjusted by Bonferroni's rule over all p(p − 1)/2 pairs. They then hold whatever the
@@ -173,8 +174,9 @@ class Fit(Stored):
             and ``upper``; and Wald's ``statistic`` and ``pvalue`` against zero. For complex data,
             the real and imaginary parts of an error or limit are for those of the estimate, and the
             test has two degrees of freedom. Only the estimates are given if the rest has no meaning
-            (the lasso) or costs too much (see :ref:`sec-limits`). ``attrs["note"]``, shown under
-            the table, then says why; it also says what was found in the rows, and done about it.
+            (the lasso) or costs too much (a large model with missing values). ``attrs["note"]``,
+            shown under the table, then says why. It also says what was found in the rows, and
+            whether the errors are approximate.
 
         References
         ----------

@@ -201,3 +201,22 @@ def the_coarse_matrix_is_sparse():
     row_sums = basis(CYCLE).sum(axis=2).T
     coarse = row_sums @ P @ row_sums.T
     assert np.allclose(restricted(coarse, CYCLE), coarse)
+
+
+@tie("eq-patch-information")
+def patch_information(formula):
+    """It is the expected curvature of minus the patch's conditional log density."""
+    Sigma, patch, B = covariance_on(CYCLE), np.ix_([0, 1], [0, 1]), basis(CYCLE)
+    K, M, B = inv(Sigma), Sigma.copy(), B[B[:, :2].any(axis=(1, 2))]
+    M[patch] -= inv(K[patch])
+
+    def loss(K):
+        spread = inv(K[patch]) @ K[:2] @ Sigma @ K[:, :2]
+        return (np.trace(spread) - np.linalg.slogdet(K[patch])[1]) / 2
+
+    def curvature(D, E, h=1e-4):
+        signs = itertools.product([1, -1], repeat=2)
+        return sum(s * t * loss(K + h * (s * D + t * E)) for s, t in signs) / (4 * h * h)
+
+    G, entries = np.array([[curvature(D, E) for E in B] for D in B]), Over(range(1, len(B) + 1))
+    formula.where(cal_G=G, B=list(B), Sigma=Sigma, M=M, a=entries, b=entries).holds(1e-5)
