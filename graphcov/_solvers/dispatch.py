@@ -91,11 +91,12 @@ def _solve_chordal(target: Array, constraints: Constraints, fronts: Fronts) -> S
 
 
 def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
-    """A sweep takes about p multiplications for each edge, and few sweeps are needed.
+    """A sweep takes about p multiplications for each edge, and the certificate a dense inverse.
 
-    L-BFGS takes more steps, and each costs a factorisation and a product on every clique.
+    L-BFGS takes more steps, and each costs a factorisation and a product on every clique. The
+    weights come from trials on grids, voxels, and regular and factor graphs.
     """
-    return 4 * step_cost > graph.size * graph.edge_count
+    return 4 * step_cost > graph.size * graph.edge_count + graph.size**3 / 100
 
 
 def _solve_first_order(
