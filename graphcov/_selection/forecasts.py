@@ -7,6 +7,7 @@ approximation of the likelihood: score statistics for adding, and Wald's for rem
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +45,7 @@ class Moves(NamedTuple):
         """The pairs that would each gain more than `change`, or lose less; the best first."""
         statistics = self.vector if self.matrix is None else _Elimination(self).statistics()
         merit = (statistics - self.statistic_for(change)) * (1 if self.adding else -1)
-        order = np.argsort(-merit, kind="stable")
-        return self.pairs[order[merit[order] > 0]]
+        return self.pairs[merit > 0][np.argsort(-merit[merit > 0], kind="stable")]
 
     def in_sequence(self, change: float) -> Array:
         """As `alone`, but judging each pair as if the moves before it had been made.
@@ -53,7 +53,7 @@ class Moves(NamedTuple):
         A strong new edge changes the fit by more than can be foreseen. So each variable gains at
         most one edge, and edges far weaker than the best must wait for the next fit.
         """
-        if self.matrix is None:
+        if self.matrix is None or not len(self.pairs):
             pairs = self.alone(change)
             return max(_disjoint(pairs), pairs[: 0 if self.adding else len(pairs) // 2], key=len)
         elimination, threshold = _Elimination(self), self.statistic_for(change)
@@ -73,19 +73,22 @@ class Forecast:
 
     def __init__(self, K: Array, W: Array, graph: Array) -> None:
         self.K, self.W, self.graph, self.is_complex = K, W, graph, np.iscomplexobj(K)
-        variances = _given_neighbourhoods(K, W, graph)
-        self.information = variances * variances.T
         self.present, self.whitener = Basis.on(graph, self.is_complex), None
         if self.present.dimension <= MOST_PARAMETERS:
             with suppress(np.linalg.LinAlgError):
                 self.whitener = inverse_root(_information(self.present, W))[0]
+
+    @cached_property
+    def information(self) -> Array:
+        variances = _given_neighbourhoods(self.K, self.W, self.graph)
+        return variances * variances.T
 
     def removals(self, allowed: Array, change: float) -> Moves:
         """Removing an edge of partial correlation ρ loses at least −log(1 − |ρ|²)."""
         squares = abs(self.K) ** 2
         weak = squares < -np.expm1(-change) * outer(diagonal(self.K))
         pairs = np.argwhere(np.triu(self.graph & allowed & weak, 1))
-        if self.whitener is None or not len(pairs):
+        if self.whitener is None:
             odds = squares[*pairs.T] * self.information[*pairs.T]
             return Moves(pairs, odds / (1 + odds), None, adding=False)
         chosen = _belonging(self.present, pairs, len(self.K))
@@ -94,17 +97,19 @@ class Forecast:
 
     def additions(self, R: Array, allowed: Array) -> Moves:
         residuals, size = R - self.W, len(R)
-        promise = abs(residuals) ** 2 / self.information
-        places = np.flatnonzero(np.triu(~self.graph & allowed & (abs(R) < 1 - 1e-12), 1))
-        if len(places) > (most := SHORTLIST if self.whitener is not None else 10 * size):
-            places = np.sort(places[np.argpartition(-promise.take(places), most)[:most]])
-        pairs = np.transpose(np.divmod(places, size))
-        if self.whitener is None or not len(pairs):
-            return Moves(pairs, promise.take(places), None, adding=True)
+        pairs = np.argwhere(np.triu(~self.graph & allowed & (abs(R) < 1 - 1e-12), 1))
+        most = 10 * size if self.whitener is None else SHORTLIST
+        if len(pairs) > most:
+            pairs = pairs[np.sort(np.argpartition(-self._scores(residuals, pairs), most)[:most])]
+        if self.whitener is None:
+            return Moves(pairs, self._scores(residuals, pairs), None, adding=True)
         new = Basis.at(size, pairs[:, 0], pairs[:, 1], self.is_complex)
         shared = self.whitener @ self.present.gram(self.W, new)
         matrix = _information(new, self.W) - shared.T @ shared
         return Moves(pairs, new.inner(residuals), matrix, adding=True)
+
+    def _scores(self, residuals: Array, pairs: Array) -> Array:
+        return abs(residuals[*pairs.T]) ** 2 / self.information[*pairs.T]
 
 
 def _given_neighbourhoods(K: Array, W: Array, graph: Array) -> Array:

@@ -33,16 +33,16 @@ def regress(gram: Array, residual: Array, penalty: Array, b: Array, tol: float) 
 
 @Kernel
 def subtract_product(gram: Array, b: Array, target: Array) -> None:
-    """Take bG from the target. Four rows go at once, so that it is written less often."""
+    """Take bG from the target."""
     for a in range(0, len(b), 4):
-        _subtract_four(gram, a, b[a], b[a + 1], b[a + 2], b[a + 3], target)
+        subtract_four(target, gram, (a, a + 1, a + 2, a + 3), (b[a], b[a + 1], b[a + 2], b[a + 3]))
 
 
 @Kernel
-def _subtract_four(
-    gram: Array, a: int, m0: complex, m1: complex, m2: complex, m3: complex, target: Array
-) -> None:
-    g0, g1, g2, g3 = gram[a], gram[a + 1], gram[a + 2], gram[a + 3]
+def subtract_four(target: Array, matrix: Array, rows: tuple, multiples: tuple) -> None:
+    """Multiples of four rows at once, so that the target is written less often."""
+    g0, g1, g2, g3 = matrix[rows[0]], matrix[rows[1]], matrix[rows[2]], matrix[rows[3]]
+    m0, m1, m2, m3 = multiples
     for c in range(len(target)):
         target[c] -= m0 * g0[c] + m1 * g1[c] + m2 * g2[c] + m3 * g3[c]
 
@@ -59,7 +59,7 @@ def _descend(gram: Array, residual: Array, penalty: Array, b: Array) -> float:
         left = residual[a + 3] - m0 * g0[a + 3] - m1 * g1[a + 3] - m2 * g2[a + 3]
         m3 = _move(b, penalty, a + 3, left)
         longest = max(longest, abs(m0), abs(m1), abs(m2), abs(m3))
-        _subtract_four(gram, a, m0, m1, m2, m3, residual)
+        subtract_four(residual, gram, (a, a + 1, a + 2, a + 3), (m0, m1, m2, m3))
     return longest
 
 

@@ -21,8 +21,8 @@ from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.sweeps import sweep_lasso
 from graphcov.errors import NoEstimateError
 
-# Up to the first number of connected variables, Newton's method takes under a millisecond. Up
-# to the second it ends before numba would load, and serves until some hundreds of fits have run.
+# Up to the first number of variables, Newton's method takes under a millisecond. With up to the
+# second connected, it ends before numba would load, and serves until hundreds of fits have run.
 TINY_SIZE, SMALL_SIZE = 12, 30
 # Copying out a component with this share of the variables costs more memory than it saves time.
 NEARLY_ALL = 0.85
@@ -37,7 +37,7 @@ def solve_lasso(
     """
     p, parts = len(R), components(R, penalty)
     size = sum(map(len, parts))
-    small = size <= TINY_SIZE or (size <= SMALL_SIZE and not Kernel.is_earned(size**2 / 2))
+    small = p <= TINY_SIZE or (size <= SMALL_SIZE and not Kernel.is_earned(size**2 / 2))
     if max(map(len, parts), default=0) > NEARLY_ALL * p:
         return _solve_connected(R, penalty, tol, start, small)
     results, methods = [], set()

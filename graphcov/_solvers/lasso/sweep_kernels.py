@@ -11,7 +11,7 @@ import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, unsigned
-from graphcov._solvers.lasso.regression import LANES, regress, subtract_product
+from graphcov._solvers.lasso.regression import LANES, regress, subtract_four, subtract_product
 
 # A pair whose gap |W − R| has reached this share of its penalty may be about to become an edge.
 NEARLY_ACTIVE = 0.97
@@ -104,11 +104,9 @@ def _combine_rows(W: Array, members: Array, b: Array, row: Array) -> None:
         i, slope = members[a], b[a]
         for c in range(len(row)):
             row[c] += slope * W[i, c]
-    for a in range(len(b) % 4, len(b), 4):  # Four at a time, so that `row` is written less often.
-        i0, i1, i2, i3 = members[a], members[a + 1], members[a + 2], members[a + 3]
-        b0, b1, b2, b3 = b[a], b[a + 1], b[a + 2], b[a + 3]
-        for c in range(len(row)):
-            row[c] += b0 * W[i0, c] + b1 * W[i1, c] + b2 * W[i2, c] + b3 * W[i3, c]
+    for a in range(len(b) % 4, len(b), 4):
+        rows = members[a], members[a + 1], members[a + 2], members[a + 3]
+        subtract_four(row, W, rows, (-b[a], -b[a + 1], -b[a + 2], -b[a + 3]))
 
 
 @Kernel
@@ -161,7 +159,10 @@ def _largest_change(new: Array, old: Array, so_far: float) -> float:
 
 @Kernel
 def _flagged(flags: Array) -> Array:
-    """The places of the true flags. Most are false, so eight are tested at once."""
+    """The places of the true flags. Most are false, so eight are tested at once.
+
+    A place is always written, and kept only if its flag is true, which spares a branch.
+    """
     places, words, count, found = np.empty(len(flags), np.uint32), flags.view(np.uint64), 0, 0
     listed = np.empty(len(words), np.uint32)
     for word in range(len(words)):
