@@ -3,6 +3,7 @@
 An *experiment* maps a count and a generator to that many values, along its last axis.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -72,8 +73,39 @@ def _trace(K: Array, S: Array) -> Array:
     return np.einsum("...ij,...ji->...", K, S).real
 
 
+class Sampler(ABC):
+    """The experiments of a bootstrap, in whatever form the samples are drawn."""
+
+    @abstractmethod
+    def sample(self, m: int, n: int, count: int, rng: np.random.Generator) -> Any:
+        """Draws of S, where nS is Wishart on m degrees of freedom."""
+
+    @abstractmethod
+    def misfit(self, model: Constraints, fitted: Any, judged: Any) -> Array:
+        """The `discrepancies` of the fit to each of some samples from each of some others."""
+
+    def own_data(
+        self, model: Constraints, m: int, n: int, count: int, rng: np.random.Generator
+    ) -> Array:
+        """The `discrepancies` of a fit from the sample that made it."""
+        S = self.sample(m, n, count, rng)
+        return self.misfit(model, S, S)
+
+    def fresh_data(
+        self,
+        model: Constraints,
+        training: tuple[int, int],
+        fresh: tuple[int, int],
+        count: int,
+        rng: np.random.Generator,
+    ) -> Array:
+        """The `discrepancies` of a fit from a second sample. Each sample has its own (m, n)."""
+        fitted = self.sample(*training, count, rng)
+        return self.misfit(model, fitted, self.sample(*fresh, count, rng))
+
+
 @dataclass(frozen=True, eq=False)
-class Population:
+class Population(Sampler):
     """A Gaussian population, simulated on the correlation scale so that units play no part."""
 
     scale: Array
@@ -94,24 +126,8 @@ class Population:
     def fit(self, S: Array, model: Constraints) -> Array:
         return fit_many(S, model.scaled(self.scale), TOL)
 
-    def own_data(
-        self, model: Constraints, m: int, n: int, count: int, rng: np.random.Generator
-    ) -> Array:
-        """The `discrepancies` of a fit from the sample that made it."""
-        S = self.sample(m, n, count, rng)
-        return discrepancies(self.fit(S, model), S)
-
-    def fresh_data(
-        self,
-        model: Constraints,
-        training: tuple[int, int],
-        fresh: tuple[int, int],
-        count: int,
-        rng: np.random.Generator,
-    ) -> Array:
-        """The `discrepancies` of a fit from a second sample. Each sample has its own (m, n)."""
-        K = self.fit(self.sample(*training, count, rng), model)
-        return discrepancies(K, self.sample(*fresh, count, rng))
+    def misfit(self, model: Constraints, fitted: Array, judged: Array) -> Array:
+        return discrepancies(self.fit(fitted, model), judged)
 
     def nested(
         self,

@@ -14,18 +14,20 @@ from graphcov._core.arrays import Array, adjoint
 from graphcov._core.compiled import Kernel
 from graphcov._core.constraints import Constraints
 from graphcov._core.gaussian import half_dimension, standard_gaussian
-from graphcov._estimation.monte_carlo import TOL, from_invariants
+from graphcov._estimation.monte_carlo import TOL, Sampler, from_invariants
 from graphcov._estimation.record import Record
 from graphcov._solvers.batch import fit_entries
-from graphcov._solvers.sparse.factor import fronts_of
 from graphcov._solvers.sparse.fronts import Fronts
-from graphcov._solvers.sparse.multifrontal import cholesky
+from graphcov._solvers.sparse.multifrontal import cholesky, log_det_from
 
 NUMBERS_PER_CHUNK = 10_000_000
 
+# Each draw's entries of S on the graph, and its log det S.
+Draws = tuple[Array, Array]
+
 
 @dataclass(frozen=True, eq=False)
-class SparsePopulation:
+class SparsePopulation(Sampler):
     """As `Population`, for a fit's own model. K = UᴴU has a unit diagonal, and `factor` is U."""
 
     scale: Array
@@ -33,8 +35,8 @@ class SparsePopulation:
     factor: Array
 
     @classmethod
-    def of(cls, fit: Record) -> Self:
-        (entries, scale), fronts = fit.balanced(), fronts_of(fit.support)
+    def of(cls, fit: Record, fronts: Fronts) -> Self:
+        entries, scale = fit.balanced()
         factor = cholesky(fronts, entries)
         assert factor is not None
         return cls(1 / scale, fronts, factor)
@@ -44,8 +46,7 @@ class SparsePopulation:
         """The draws to make at once."""
         return min(1 + NUMBERS_PER_CHUNK // (len(self.factor) + self.fronts.stack_size), 500)
 
-    def sample(self, m: int, n: int, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Each draw's entries of S on the graph, and its log det S."""
+    def sample(self, m: int, n: int, count: int, rng: np.random.Generator) -> Draws:
         fronts, is_complex = self.fronts, np.iscomplexobj(self.factor)
         c, size, earlier = half_dimension(is_complex), fronts.size, 0
         # Bartlett's pivots are the residuals on all the variables drawn before.
@@ -71,29 +72,12 @@ class SparsePopulation:
             panels[:, panel], earlier = block[:, :pivots].reshape(count, -1), earlier + pivots
             for child, places in fronts.children(front):
                 separators[child] = block[:, places[:, None], places]
-        log_det_K = 2 * np.log(self.factor[fronts.slots[:size]].real).sum()
+        log_det_K = log_det_from(fronts, self.factor)
         return fronts.to_entries(panels) / n, np.log(residuals / n).sum(axis=1) - log_det_K
 
-    def own_data(
-        self, model: Constraints, m: int, n: int, count: int, rng: np.random.Generator
-    ) -> Array:
-        sample = self.sample(m, n, count, rng)
-        return self._discrepancies(model, sample[0], *sample)
-
-    def fresh_data(
-        self,
-        model: Constraints,
-        training: tuple[int, int],
-        fresh: tuple[int, int],
-        count: int,
-        rng: np.random.Generator,
-    ) -> Array:
-        fitted = self.sample(*training, count, rng)[0]
-        return self._discrepancies(model, fitted, *self.sample(*fresh, count, rng))
-
-    def _discrepancies(self, model: Constraints, fitted: Array, S: Array, log_det: Array) -> Array:
+    def misfit(self, model: Constraints, fitted: Draws, judged: Draws) -> Array:
         Kernel.always_compile()
-        model = model.scaled(self.scale)
-        fits = [fit_entries(entries, model, TOL) for entries in fitted]
+        model, (S, log_det) = model.scaled(self.scale), judged
+        fits = [fit_entries(entries, model, TOL) for entries in fitted[0]]
         traces = [model.support.trace_product(K, s) for (K, _), s in zip(fits, S, strict=True)]
         return from_invariants(np.array(traces), log_det + [each for _, each in fits], model.size)

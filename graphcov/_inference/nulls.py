@@ -15,7 +15,8 @@ from graphcov._inference.diagnosis import OUTLIERS, Diagnosis
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_choice, read_count
-from graphcov._solvers.dispatch import DENSE_SHARE, FEW_UNKNOWNS, sweeps_pay
+from graphcov._solvers.dispatch import FEW_UNKNOWNS, is_dense, sweeps_pay
+from graphcov._solvers.sparse.factor import fronts_of
 from graphcov.errors import ConvergenceError, NoEstimateError
 from graphcov.laws._approximate import ChiSquared, Simulated
 from graphcov.laws._beta_product import earlier_neighbour_counts, nested_chordal
@@ -135,11 +136,11 @@ def _exact_null(fit: Record, small: Constraints, large: Constraints | None) -> N
 
 def population_of(fit: Record) -> Population | SparsePopulation:
     """The fitted model, to draw from. On a small or dense graph, whole matrices are quicker."""
-    size, edges = fit.support.size, fit.support.edge_count
-    if size + edges > FEW_UNKNOWNS and edges < DENSE_SHARE * size**2 / 2:
-        population = SparsePopulation.of(fit)
-        if not sweeps_pay(fit.support, population.fronts.cost):
-            return population
+    graph = fit.support
+    if graph.size + graph.edge_count > FEW_UNKNOWNS and not is_dense(graph):
+        fronts = fronts_of(graph)
+        if not sweeps_pay(graph, fronts.cost):
+            return SparsePopulation.of(fit, fronts)
     return Population.of(fit.covariance, fit.sample.is_complex)
 
 

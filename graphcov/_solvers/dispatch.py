@@ -90,6 +90,10 @@ def _solve_chordal(target: Array, constraints: Constraints, fronts: Fronts) -> S
     return Solution(entries, evaluation[1], error, True, CHORDAL)
 
 
+def is_dense(graph: Pattern) -> bool:
+    return graph.edge_count >= DENSE_SHARE * graph.size**2 / 2
+
+
 def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
     """A sweep takes about p multiplications for each edge, and the certificate a dense inverse.
 
@@ -104,10 +108,9 @@ def _solve_first_order(
 ) -> Solution:
     support, size = constraints.support, constraints.size
     structure = cache(lambda: (sparse_fronts(support), cover(support)))
-    is_dense = support.edge_count >= DENSE_SHARE * size**2 / 2
     if (
         constraints.is_graph
-        and (is_dense or sweeps_pay(support, sum(each.cost for each in structure())))
+        and (is_dense(support) or sweeps_pay(support, sum(each.cost for each in structure())))
         and fits_in_memory(WORKING_COPIES * target.itemsize * size**2)
     ):
         swept = sweep_graph(whole(), support.mask(), tol)

@@ -6,9 +6,14 @@ from scipy import stats
 import graphcov
 from graphcov._estimation.monte_carlo import Population, two_samples
 from graphcov._estimation.sparse_population import SparsePopulation
+from graphcov._solvers.sparse.factor import fronts_of
 
 GRID = nx.convert_node_labels_to_integers(nx.grid_2d_graph(3, 4))
 PIECES = nx.disjoint_union_all([nx.complete_graph(4), nx.star_graph(4), nx.cycle_graph(4)])
+
+
+def sparse_population(fit):
+    return SparsePopulation.of(fit.record, fronts_of(fit.record.support))
 
 
 def rows(n, p, is_complex=False, seed=0):
@@ -23,7 +28,7 @@ def rows(n, p, is_complex=False, seed=0):
 @pytest.mark.parametrize("graph", [GRID, PIECES])
 def test_draws_on_the_graph_have_the_joint_law_of_whole_wishart_matrices(graph, is_complex):
     fit, rng = graphcov.fit(rows(40, len(graph), is_complex), graph), np.random.default_rng(1)
-    population, count = SparsePopulation.of(fit.record), 20_000
+    population, count = sparse_population(fit), 20_000
     entries, log_det = population.sample(15, 16, count, rng)
     whole = Population.of(fit.covariance, is_complex)
     units = np.outer(whole.scale / population.scale, whole.scale / population.scale)
@@ -40,7 +45,7 @@ def test_draws_on_the_graph_have_the_joint_law_of_whole_wishart_matrices(graph, 
 def test_both_populations_give_one_law_of_the_discrepancies(fixed):
     fit, rng = graphcov.fit(rows(40, 12), GRID, fixed=fixed), np.random.default_rng(2)
     model, both = fit.record.constraints, []
-    for population in SparsePopulation.of(fit.record), Population.of(fit.covariance):
+    for population in sparse_population(fit), Population.of(fit.covariance):
         own = population.own_data(model, 29, 30, 1000, rng)
         both.append([*own, *population.fresh_data(model, (29, 30), (19, 20), 1000, rng)])
     assert min(stats.ks_2samp(*pair).pvalue for pair in zip(*both, strict=True)) > 1e-3

@@ -20,13 +20,18 @@ def cholesky(fronts: Fronts, entries: Array) -> Array | None:
     return panels if _factorise.for_steps(3 * (fronts.cost + len(panels)))(fronts, panels) else None
 
 
+def log_det_from(fronts: Fronts, factor: Array) -> float:
+    """log det K, from the panels of U."""
+    return 2 * float(np.log(factor.take(fronts.slots[: fronts.size]).real).sum())
+
+
 def selected_inverse(fronts: Fronts, entries: Array) -> tuple[Array, float] | None:
     """K⁻¹ as panels, and log det K; None if K is not positive definite."""
     if (panels := cholesky(fronts, entries)) is None:
         return None
-    log_det = 2 * np.log(panels.take(fronts.slots[: fronts.size]).real).sum()
+    log_det = log_det_from(fronts, panels)
     _invert.for_steps(3 * (fronts.cost + len(panels)))(fronts, panels)
-    return panels, float(log_det)
+    return panels, log_det
 
 
 @Kernel
