@@ -123,7 +123,7 @@ def _invert_lower(factor: Array) -> Array:
     Halving one of middling size doubles OpenBLAS's speed. For a large one it only costs memory.
     """
     half = len(factor) // 2
-    if not 50 < half < 1500:
+    if not 32 < half < 1500:
         factor[:] = get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)[0]
         return factor
     multiply = get_blas_funcs("trmm", (factor,))

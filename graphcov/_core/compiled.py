@@ -30,6 +30,7 @@ class Kernel:
     """
 
     steps_asked = 0.0  # of all kernels together
+    makes_arrays = True
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -58,6 +59,7 @@ class Kernel:
 
         reordering = {"reassoc", "contract", "nsz"}  # NaN and infinity keep their meaning.
         options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "forceinline": True}
+        options["_nrt"] = self.makes_arrays
         compiled: Any = numba.njit(self.function, fastmath=reordering, **options)
         with suppress(RuntimeError):  # No folder can be written.
             compiled._cache = _optional_cache(self.function)
@@ -67,6 +69,15 @@ class Kernel:
     def _numba_type_(self) -> Any:
         """How numba sees this object when a compiled kernel calls it."""
         return self.compiled._numba_type_
+
+
+class Step(Kernel):
+    """A kernel that neither makes an array nor returns one, so numba need not count references.
+
+    In a short step that is taken often, the counting can cost as much as the arithmetic.
+    """
+
+    makes_arrays = False
 
 
 def _optional_cache(function: Callable[..., Any]) -> Any:

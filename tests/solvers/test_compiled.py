@@ -5,9 +5,9 @@ import numba.core.caching
 import pytest
 
 SOURCE = """
-from graphcov._core.compiled import Kernel
+from graphcov._core.compiled import Kernel, Step
 
-@Kernel
+@Step
 def double(x):
     return 2 * x
 

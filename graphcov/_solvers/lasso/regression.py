@@ -1,69 +1,86 @@
 """One variable's penalised regression on a few others, from their covariance G.
 
 It minimises ½ bGbᴴ − Re rbᴴ + Σ penalty_a |b_a| over the row b, and keeps `residual` = r − bG. G
-has a unit diagonal, and zeros pad everything to a multiple of `LANES`. See the chapter "The
+has a unit diagonal. The regressors are at `places` in it, and come in fours. See the chapter "The
 graphical lasso".
 """
 
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel, unsigned
+from graphcov._core.compiled import Kernel, Step, unsigned
 
-# The numbers in one of the processor's vectors.
-LANES = 8
+# The bytes in a cache line, and in the widest of a processor's vectors.
+LINE = 64
 # If a pass leaves more than this share of the last one's move, conjugate gradients take a turn.
-SLOW, MOST_PASSES = 0.35, 100
+SLOW, MOST_PASSES = 0.5, 100
 # A direct solution costs about as many of their steps as there are coefficients beyond this.
 FEW = 16
 
 
 @Kernel
-def regress(gram: Array, residual: Array, penalty: Array, b: Array, tol: float) -> None:
-    """Improve b until no coefficient moves by more than `tol`."""
+def lined_up(rows: int, width: int, dtype: np.dtype) -> Array:
+    """An empty matrix that starts a cache line, since a vector across two takes twice as long."""
+    room = np.empty(rows * width + LINE, dtype)
+    first = -np.int64(room.ctypes.data) % LINE // room.itemsize
+    return room[first : first + rows * width].reshape(rows, width)
+
+
+@Step
+def modulus(z: complex) -> float:
+    """For a complex number the built-in guards against overflow, which is slow."""
+    return np.sqrt(z.real * z.real + z.imag * z.imag) if isinstance(z, complex) else abs(z)
+
+
+@Step
+def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float) -> None:
+    """Improve b until no coefficient moves by more than `tol`. `residual` starts as r."""
+    subtract_product(G, places, b, residual)
     before = np.inf
     for _ in range(MOST_PASSES):
-        longest = _descend(gram, residual, penalty, b)
+        longest = _descend(G, places, residual, penalty, b)
         if not longest > tol:
             return
         if longest > SLOW * before:
-            _conjugate_gradients(gram, residual, penalty, b, tol)
+            _conjugate_gradients(G, places, residual, penalty, b, tol)
         before = longest
 
 
-@Kernel
-def subtract_product(gram: Array, b: Array, target: Array) -> None:
+@Step
+def subtract_product(G: Array, places: Array, b: Array, target: Array) -> None:
     """Take bG from the target."""
-    for a in range(0, len(b), 4):
-        subtract_four(target, gram, (a, a + 1, a + 2, a + 3), (b[a], b[a + 1], b[a + 2], b[a + 3]))
+    for four in range(len(places) // 4):
+        a = 4 * four
+        rows = places[a], places[a + 1], places[a + 2], places[a + 3]
+        _subtract_four(target, G, rows, (b[a], b[a + 1], b[a + 2], b[a + 3]))
 
 
-@Kernel
-def subtract_four(target: Array, matrix: Array, rows: tuple, multiples: tuple) -> None:
+@Step
+def _subtract_four(target: Array, G: Array, rows: tuple, multiples: tuple) -> None:
     """Multiples of four rows at once, so that the target is written less often."""
-    g0, g1, g2, g3 = matrix[rows[0]], matrix[rows[1]], matrix[rows[2]], matrix[rows[3]]
-    m0, m1, m2, m3 = multiples
+    (i0, i1, i2, i3), (m0, m1, m2, m3) = rows, multiples
     for c in range(len(target)):
-        target[c] -= m0 * g0[c] + m1 * g1[c] + m2 * g2[c] + m3 * g3[c]
+        target[c] -= m0 * G[i0, c] + m1 * G[i1, c] + m2 * G[i2, c] + m3 * G[i3, c]
 
 
-@Kernel
-def _descend(gram: Array, residual: Array, penalty: Array, b: Array) -> float:
+@Step
+def _descend(G: Array, places: Array, residual: Array, penalty: Array, b: Array) -> float:
     """One pass of coordinate descent. Each move waits for the last, so they go four at a time."""
     longest = penalty.dtype.type(0)
-    for a in range(0, len(b), 4):
-        g0, g1, g2 = gram[a], gram[a + 1], gram[a + 2]
-        m0 = _move(b, penalty, a, residual[a])
-        m1 = _move(b, penalty, a + 1, residual[a + 1] - m0 * g0[a + 1])
-        m2 = _move(b, penalty, a + 2, residual[a + 2] - m0 * g0[a + 2] - m1 * g1[a + 2])
-        left = residual[a + 3] - m0 * g0[a + 3] - m1 * g1[a + 3] - m2 * g2[a + 3]
+    for four in range(len(places) // 4):
+        a = 4 * four
+        i0, i1, i2, i3 = rows = places[a], places[a + 1], places[a + 2], places[a + 3]
+        m0 = _move(b, penalty, a, residual[i0])
+        m1 = _move(b, penalty, a + 1, residual[i1] - m0 * G[i0, i1])
+        m2 = _move(b, penalty, a + 2, residual[i2] - m0 * G[i0, i2] - m1 * G[i1, i2])
+        left = residual[i3] - m0 * G[i0, i3] - m1 * G[i1, i3] - m2 * G[i2, i3]
         m3 = _move(b, penalty, a + 3, left)
         longest = max(longest, abs(m0), abs(m1), abs(m2), abs(m3))
-        subtract_four(residual, gram, (a, a + 1, a + 2, a + 3), (m0, m1, m2, m3))
+        _subtract_four(residual, G, rows, (m0, m1, m2, m3))
     return longest
 
 
-@Kernel
+@Step
 def _move(b: Array, penalty: Array, a: int, residual: complex) -> complex:
     """Set b[a] by soft thresholding, and return the change."""
     old, threshold = b[unsigned(a)], penalty[unsigned(a)]
@@ -77,13 +94,14 @@ def _move(b: Array, penalty: Array, a: int, residual: complex) -> complex:
 
 @Kernel
 def _conjugate_gradients(
-    gram: Array, residual: Array, penalty: Array, b: Array, tol: float
+    G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float
 ) -> None:
     """With the signs held the objective is quadratic. A coefficient that reaches 0 stays there.
 
     Once the steps have cost as much as a direct solution, each takes that in place of its own.
     """
-    work, zero = np.zeros((4, len(b)), b.dtype), penalty.dtype.type(0)
+    b, work, zero = b[: len(places)], lined_up(4, len(residual), b.dtype), penalty.dtype.type(0)
+    work[:] = 0
     signs, descent, direction, image = work[0], work[1], work[2], work[3]
     norm = penalty.dtype.type(np.inf)
     for a in range(len(b)):
@@ -91,20 +109,23 @@ def _conjugate_gradients(
     for step in range(2 * len(b)):
         before, norm, is_direct = norm, zero, step >= len(b) - FEW
         for a in range(len(b)):
-            held = signs[a] * ((residual[a] * signs[a].conjugate()).real - penalty[a])
-            descent[a] = residual[a] if penalty[a] == 0 else held if signs[a] != 0 else zero
+            descent[a] = residual[places[a]]
+        for a, pull in enumerate(descent[: len(b)]):
+            held = signs[a] * ((pull * signs[a].conjugate()).real - penalty[a])
+            descent[a] = pull if penalty[a] == 0 else held if signs[a] != 0 else zero
             norm += (descent[a] * descent[a].conjugate()).real
         if not norm > tol**2:
             return
         for a in range(len(b)):
-            direction[a], image[a] = descent[a] + norm / before * direction[a], zero
+            direction[a] = descent[a] + norm / before * direction[a]
         if is_direct:
-            _solve_along(gram, descent, direction)
-        subtract_product(gram, direction, image)
+            _solve_along(G, places, descent, direction)
+        image[:] = 0
+        subtract_product(G, places, direction, image)
         slope, curvature, blocking, is_blocked = zero, zero, -1, False
         for a in range(len(b)):
             slope += (descent[a] * direction[a].conjugate()).real
-            curvature -= (image[a] * direction[a].conjugate()).real
+            curvature -= (image[places[a]] * direction[a].conjugate()).real
         length = slope / curvature
         if not 0 < length < np.inf:
             return
@@ -116,7 +137,8 @@ def _conjugate_gradients(
                 length, blocking = abs(b[a]) / inward, a
         for a in range(len(b)):
             b[a] += length * direction[a]
-            residual[a] += length * image[a]
+        for c in range(len(residual)):
+            residual[c] += length * image[c]
         if blocking >= 0:
             b[blocking] = direction[blocking] = signs[blocking] = 0
         elif is_direct:
@@ -124,14 +146,15 @@ def _conjugate_gradients(
 
 
 @Kernel
-def _solve_along(gram: Array, descent: Array, direction: Array) -> None:
+def _solve_along(G: Array, places: Array, descent: Array, direction: Array) -> None:
     """The best step whose entries are real multiples of those of `descent`, by elimination."""
     moving = np.flatnonzero(descent)
     size, matrix, x = len(moving), np.empty((len(moving), len(moving))), np.empty(len(moving))
     for a, i in enumerate(moving):
         x[a] = abs(descent[i]) ** 2
         for c in range(a + 1):
-            total = (descent[i] * gram[i, moving[c]] * descent[moving[c]].conjugate()).real
+            k = moving[c]
+            total = (descent[i] * G[places[i], places[k]] * descent[k].conjugate()).real
             for t in range(c):
                 total -= matrix[a, t] * matrix[c, t]
             matrix[a, c] = total / matrix[c, c] if c < a else np.sqrt(total)

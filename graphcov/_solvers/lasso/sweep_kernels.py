@@ -1,8 +1,9 @@
 """One sweep of the graphical lasso over the rows of the covariance W.
 
 Row j of W is replaced by bW, where b is the penalised regression of variable j on the others under
-W. Everything is on the correlation scale, and may be real or complex, in single or double
-precision. See the chapter "The graphical lasso".
+W. The *gap* is the row of R less that of W, and its *limit* is the penalty, or ∞ for a member of
+the regression. Everything is on the correlation scale, and may be real or complex, in single or
+double precision. See the chapter "The graphical lasso".
 """
 
 from typing import NamedTuple
@@ -10,178 +11,178 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel, unsigned
-from graphcov._solvers.lasso.regression import LANES, regress, subtract_four, subtract_product
+from graphcov._core.compiled import Kernel, Step, unsigned
+from graphcov._solvers.lasso.regression import LINE, lined_up, modulus, regress, subtract_product
+from graphcov._solvers.lasso.sweep_state import SweepState
 
-# A pair whose gap |W − R| has reached this share of its penalty may be about to become an edge.
+# A pair whose gap has reached this share of its penalty may be about to become an edge.
 NEARLY_ACTIVE = 0.97
 # A regression starts with its likely members, and more join it at most this often.
 MOST_ENLARGEMENTS = 50
-# Rows enough to fill a cache line of each column.
-RUN = 16
+# Rows of W no longer than this take less time to update whole than their members take to pick out.
+SHORT_ROW = 128
 
 
-class SweepState(NamedTuple):
-    """Row j of K is (1, −b) over the residual's variance, so it is Hermitian only in the limit."""
+class _Row(NamedTuple):
+    """Room for one regression. The first three go by member, and the others by variable."""
 
-    R: Array
-    penalty: Array
-    W: Array
-    K: Array
+    members: Array
+    b: Array
+    weights: Array  # the members' penalties
+    r: Array
+    gap: Array
+    old_gap: Array
+    limit: Array
+    flags: Array
 
 
 @Kernel
 def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> float:
     """Update the rows start … stop − 1. Returns the largest change, or ∞ if W is not definite.
 
-    Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`. The
-    columns are written a run at a time, since one alone would miss the cache at every entry.
+    Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`.
+    Entries off the graph move further by the share `over`, where their penalties allow.
     """
-    R, penalty, W, K = state
-    row, flags = np.empty(len(W), W.dtype), np.zeros(len(W) // 8 * 8 + 8, np.bool_)
-    share, change = penalty.dtype.type(NEARLY_ACTIVE**2), penalty.dtype.type(0)
-    for j in range(start, stop):
-        first = j - (j - start) % RUN
-        _mirror(W, j, first, j)
-        for c in range(len(W)):
-            near = _squared(W[j, c] - R[j, c]) >= share * penalty[j, c] * penalty[j, c]
-            flags[c] = near | (K[j, c] != 0)
-        for _ in range(MOST_ENLARGEMENTS):
-            flags[j] = False
-            members = _flagged(flags)
-            for i in members:
-                _mirror(W, i, first, j)
-            members, b = _regress_row(W, R[j], penalty[j], K[j], K[j, j].real, members, tol)
-            _combine_rows(W, members, b, row)
-            row[j] = 1
-            if not _flag_violators(row, R[j], penalty[j], members, slack, flags):
-                break
-        variance = 1.0
-        for a, i in enumerate(members):
-            variance -= (b[a] * row[i].conjugate()).real
-        if not variance > 0:
+    state = SweepState(*state)
+    p, numbers, reals = len(state.R), state.W.dtype, state.W.real.dtype
+    by_member = np.empty(p + 4, np.uint32), np.empty(p + 4, numbers), np.empty(p + 4, reals)
+    flags, change = np.zeros(p // 8 * 8 + 8, np.bool_), reals.type(0)
+    r, old_gap = np.empty(p, numbers), np.empty(p, numbers)
+    row = _Row(*by_member, r, state.W[p], old_gap, np.empty(p, reals), flags)
+    for j in range(unsigned(start), unsigned(stop)):
+        size = _choose_row(state, row, j, tol, reals.type(slack))
+        change = _largest_change(row.gap, row.old_gap, change)
+        if not _replace_row(state, row, j, size, reals.type(over)):
             return np.inf
-        for a, i in enumerate(members):
-            K[j, i] = -b[a] / variance
-        K[j, j], change = 1 / variance, _largest_change(row, W[j], change)
-        _overwrite(W[j], row, R[j], penalty[j], members, over)
-        for i in range(first, j):
-            W[i, j] = W[j, i].conjugate()
-        if j + 1 == min(first + RUN, stop):
-            for i in range(len(W)):
-                _mirror(W, i, first, j + 1)
-    return np.sqrt(change)
+    return change
 
 
-@Kernel
-def _regress_row(
-    W: Array, r: Array, penalty: Array, k: Array, pivot: float, members: Array, tol: float
-) -> tuple[Array, Array]:
-    """The members that stay, and their slopes b, which start from the row k = −pivot × b."""
-    size, kept = len(members), 0
-    padded = -(-size // LANES) * LANES
-    gram, weights = np.empty((padded + 2, padded), W.dtype), np.zeros(padded, penalty.dtype)
-    gram[size:] = 0
-    residual, b = gram[padded], gram[padded + 1]
-    for a, i in enumerate(members):
-        residual[a], weights[a], b[a] = r[i], penalty[i], -k[i] / pivot
-        for c in range(LANES):
-            gram[a, unsigned(padded - LANES + c)] = 0
-        for c in range(size):
-            gram[a, c] = W[i, members[c]]
-    subtract_product(gram, b, residual)
-    regress(gram[:padded], residual, weights, b, tol)
-    for a, i in enumerate(members):
-        k[i], members[kept], b[kept] = -b[a] * pivot, i, b[a]
-        kept += b[a] != 0
-    return members[:kept], b[:kept]
-
-
-@Kernel
-def _combine_rows(W: Array, members: Array, b: Array, row: Array) -> None:
-    row[:] = 0
-    for a in range(len(b) % 4):
-        i, slope = members[a], b[a]
-        for c in range(len(row)):
-            row[c] += slope * W[i, c]
-    for a in range(len(b) % 4, len(b), 4):
-        rows = members[a], members[a + 1], members[a + 2], members[a + 3]
-        subtract_four(row, W, rows, (-b[a], -b[a + 1], -b[a + 2], -b[a + 3]))
-
-
-@Kernel
-def _flag_violators(
-    row: Array, r: Array, penalty: Array, members: Array, slack: float, flags: Array
-) -> bool:
-    """Flag the members and the others whose gap exceeds its penalty by `slack`, if there are any.
-
-    One new member often cures many, so only the worst join: at most 32 more than twice the members.
-    """
-    margin, is_any, found = penalty.dtype.type(slack), False, 0
-    for c in range(len(row)):
-        is_any |= _squared(row[c] - r[c]) > (penalty[c] + margin) * (penalty[c] + margin)
-    for attempt in range(60 if is_any else 0):  # A search for the margin that admits so many.
-        found = 0
-        for c in range(len(row)):
-            flags[c] = _squared(row[c] - r[c]) > (penalty[c] + margin) * (penalty[c] + margin)
-            found += flags[c]
-        for i in members:
-            found, flags[i] = found - flags[i], True
-        if found <= 32 + 2 * len(members) and (found or not attempt):
+@Step
+def _choose_row(state: SweepState, row: _Row, j: int, tol: float, slack: float) -> int:
+    """Regress variable j on the others, starting from its old slopes. Returns how many it has."""
+    r, penalty, size, real = row.r, state.penalty[j], state.counts[j], row.limit.dtype.type
+    for c in range(len(r)):
+        r[c], row.limit[c] = state.R[j, c], penalty[c]
+    for c in range(len(r)):
+        row.old_gap[c] = r[c] - state.W[j, c]
+    for a in range(size):
+        row.members[a], row.b[a] = state.members[a, j], state.slopes[a, j]
+        row.limit[state.members[a, j]] = np.inf
+    row.limit[j] = np.inf
+    found = _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(0), row.flags)
+    for _ in range(MOST_ENLARGEMENTS):
+        size = _regress_row(state.W, penalty, row, _admit(row, size, found), tol)
+        found = _flag_violators(row.gap, row.limit, slack, 32 + 2 * size, row.flags)
+        if not found:
             break
-        margin *= penalty.dtype.type(1.5 if found else 0.9)
-    return found > 0
+    row.gap[j] = 0
+    return size
+
+
+@Step
+def _replace_row(state: SweepState, row: _Row, j: int, size: int, over: float) -> bool:
+    """Returns whether the residual has a variance, without which W is not definite."""
+    W, r, gap, variance = state.W, row.r, row.gap, 1.0
+    for a, i in enumerate(row.members[:size]):
+        state.members[a, j], state.slopes[a, j], row.old_gap[i] = i, row.b[a], gap[i]
+        variance -= (row.b[a] * (r[i] - gap[i]).conjugate()).real
+    state.counts[j], state.variances[j] = size, variance
+    for c in range(len(r)):
+        beyond = gap[c] + over * (gap[c] - row.old_gap[c])
+        W[j, c] = r[c] - (beyond if modulus(beyond) <= row.limit[c] else gap[c])
+    for c in range(len(r)):
+        W[c, j] = W[j, c].conjugate()
+    return variance > 0
+
+
+@Step
+def _regress_row(W: Array, penalty: Array, row: _Row, size: int, tol: float) -> int:
+    """Improve b and find its gap, with these members alone. Returns how many of them stay."""
+    members, b, weights, r, gap = row.members, row.b, row.weights, row.r, row.gap
+    padded, kept = _in_fours(row, size), 0
+    for a in range(padded):
+        weights[a] = penalty[members[a]] if a < size else np.inf
+    for c in range(len(r)):
+        gap[c] = r[c]
+    if len(r) <= SHORT_ROW:
+        regress(W, members[:padded], gap, weights, b, tol)
+    else:
+        _regress_on_block(W, members[:padded], weights, b, tol)
+    for a in range(size):
+        row.limit[members[a]], stays = weights[a] if b[a] == 0 else np.inf, b[a] != 0
+        members[unsigned(kept)], b[unsigned(kept)] = members[a], b[a]
+        kept += stays
+    if len(r) > SHORT_ROW:
+        subtract_product(W, members[: _in_fours(row, kept)], b, gap)
+    return kept
+
+
+@Step
+def _in_fours(row: _Row, size: int) -> int:
+    """Make the members up to a multiple of four, by some with no slope."""
+    for a in range(3):
+        row.members[size + a], row.b[size + a] = 0, 0
+    return (size + 3) // 4 * 4
 
 
 @Kernel
-def _overwrite(
-    old: Array, new: Array, r: Array, penalty: Array, members: Array, over: float
-) -> None:
-    """Entries off the graph move further by the share `over`, where their penalties allow."""
-    further = penalty.dtype.type(over)
-    for i in members:
-        old[i] = new[i]
-    for c in range(len(old)):
-        beyond = new[c] + further * (new[c] - old[c])
-        old[c] = beyond if _squared(beyond - r[c]) <= penalty[c] * penalty[c] else new[c]
+def _regress_on_block(W: Array, members: Array, weights: Array, b: Array, tol: float) -> None:
+    """On a copy of the members' part of W and of its spare row, which holds r."""
+    size, lanes = len(members), LINE // W.itemsize
+    width = (size + lanes - 1) // lanes * lanes
+    block, places = lined_up(size + 1, width, W.dtype), np.empty(size + 1, np.uint32)
+    for a in range(size + 1):
+        i, places[a] = members[a] if a < size else np.uint32(len(W) - 1), a
+        for c in range(lanes if size else 0):
+            block[a, unsigned(width - lanes + c)] = 0
+        for c in range(size):
+            block[a, c] = W[i, members[c]]
+    regress(block, places[:size], block[size], weights, b, tol)
 
 
-@Kernel
+@Step
+def _flag(gap: Array, limit: Array, share: float, margin: float, flags: Array) -> int:
+    found = np.int32(0)  # A narrow count keeps the vectors wide.
+    for c in range(len(limit)):
+        flags[c] = modulus(gap[c]) >= share * limit[c] + margin
+        found = np.int32(found + flags[c])
+    return int(found)
+
+
+@Step
+def _flag_violators(gap: Array, limit: Array, margin: float, most: int, flags: Array) -> int:
+    """One new member often cures many, so the margin is raised until at most `most` exceed it."""
+    real = limit.dtype.type
+    for attempt in range(60):
+        found = _flag(gap, limit, real(1), margin, flags)
+        if found <= most and (found or not attempt):
+            break
+        margin *= real(1.5 if found else 0.9)
+    return found
+
+
+@Step
+def _admit(row: _Row, size: int, found: int) -> int:
+    """Merge the flagged into the members, from the end. Eight flags are tested at once."""
+    members, b, words = row.members, row.b, row.flags.view(np.uint64)
+    place, old = size + found, size
+    for word in range(len(words) - 1 if found else -1, -1, -1):
+        for c in range(8 * word + 7, 8 * word - 1 if words[word] else 8 * word + 7, -1):
+            if row.flags[unsigned(c)]:
+                while old and members[old - 1] > c:
+                    place, old = place - 1, old - 1
+                    members[place], b[place] = members[old], b[old]
+                place -= 1
+                members[place], b[place], row.limit[c] = c, 0, np.inf
+    return size + found
+
+
+@Step
 def _largest_change(new: Array, old: Array, so_far: float) -> float:
-    """Squared. Looking for a larger one uses vector instructions, and a maximum does not."""
+    """Looking for a larger one uses vector instructions, and a maximum does not."""
     larger = False
-    for c in range(len(new)):
-        larger |= _squared(new[c] - old[c]) > so_far
-    for c in range(len(new) if larger else 0):
-        so_far = max(so_far, _squared(new[c] - old[c]))
+    for c in range(len(old)):
+        larger |= modulus(new[c] - old[c]) > so_far
+    for c in range(len(old) if larger else 0):
+        so_far = max(so_far, modulus(new[c] - old[c]))
     return so_far
-
-
-@Kernel
-def _flagged(flags: Array) -> Array:
-    """The places of the true flags. Most are false, so eight are tested at once.
-
-    A place is always written, and kept only if its flag is true, which spares a branch.
-    """
-    places, words, count, found = np.empty(len(flags), np.uint32), flags.view(np.uint64), 0, 0
-    listed = np.empty(len(words), np.uint32)
-    for word in range(len(words)):
-        listed[unsigned(found)] = 8 * word
-        found += words[word] != 0
-    for start in listed[:found]:
-        for c in range(8):
-            places[unsigned(count)] = start + c
-            count += flags[unsigned(start + c)]
-    return places[:count]
-
-
-@Kernel
-def _mirror(W: Array, i: int, first: int, last: int) -> None:
-    """Bring row i up to date with the rows first … last − 1."""
-    for c in range(unsigned(first), unsigned(last)):
-        W[i, c] = W[c, i].conjugate()
-
-
-@Kernel
-def _squared(z: complex) -> float:
-    return z.real * z.real + z.imag * z.imag

@@ -9,7 +9,8 @@ from graphcov._solvers.lasso import solve as lasso
 from graphcov._solvers.lasso import sweeps
 from graphcov._solvers.lasso.newton import newton_lasso
 from graphcov._solvers.lasso.optimality import assess, nonzero_part
-from graphcov._solvers.lasso.sweep_kernels import SweepState, sweep
+from graphcov._solvers.lasso.sweep_kernels import SHORT_ROW, sweep
+from graphcov._solvers.lasso.sweep_state import SweepState
 
 
 def correlations(n, p, is_complex=False, seed=0):
@@ -51,27 +52,38 @@ def test_sweeps_and_newton_agree_under_mixed_penalties(n, is_complex):
     np.testing.assert_allclose(swept.precision, newton.precision, atol=1e-7)
 
 
-@pytest.mark.usefixtures("both_ways")
+@pytest.mark.parametrize("p", [11, SHORT_ROW + 3], ids=["whole rows", "blocks"])
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_a_sweep_replaces_each_row_by_its_penalised_regression(is_complex):
-    R, penalty = correlations(9, 11, is_complex), uniform(11, 0.1)
+def test_a_sweep_replaces_each_row_by_its_penalised_regression(is_complex, p):
+    R, penalty = correlations(p - 2, p, is_complex), uniform(p, 0.1)
     penalty[0, 5] = penalty[5, 0] = 0
     penalty[2, 3] = penalty[3, 2] = np.inf
-    R = W = (R + 0.1 * np.eye(11)) / 1.1
-    state = SweepState(R, penalty, W.copy(), np.eye(11, dtype=R.dtype))
-    for first, last in (0, 4), (4, 11):
-        sweep.compiled(state, first, last, 1e-13, 1e-12, 0.0)
-    W = W.copy()
-    for j in range(11):
-        others, b = np.arange(11) != j, np.zeros(10, R.dtype)
-        gram = W[np.ix_(others, others)]
-        for _ in range(3000):
-            free = b + 0.2 * (R[j, others] - b @ gram)
-            b = np.sign(free) * np.maximum(abs(free) - 0.2 * penalty[j, others], 0)
+    R = (R + 0.3 * np.eye(p)) / 1.3
+    state, W, K = SweepState.near(None, R, penalty, R.dtype), R.copy(), np.zeros_like(R)
+    for first, last in (0, 4), (4, p):
+        sweep.compiled(tuple(state), first, last, 1e-13, 1e-12, 0.0)
+    for j in range(p):
+        others, b = np.arange(p) != j, np.zeros(p - 1, R.dtype)
+        gram, r, weights = W[np.ix_(others, others)], R[j, others], penalty[j, others]
+        for _ in range(500):
+            free = b + 0.25 * (r - b @ gram)
+            b = np.sign(free) * np.maximum(abs(free) - 0.25 * weights, 0)
         W[j, others], W[others, j] = b @ gram, (b @ gram).conj()
-        expected = np.insert(-b, j, 1) / (1 - np.vdot(b, b @ gram).real)
-        np.testing.assert_allclose(state.K[j], expected, atol=1e-8)
-    np.testing.assert_allclose(state.W, W, atol=1e-9)
+        K[j] = np.insert(-b, j, 1) / (1 - np.vdot(b, b @ gram).real)
+    support, entries = state.precision()
+    np.testing.assert_allclose(support.dense(entries), (K + K.conj().T) / 2, atol=1e-8)
+    np.testing.assert_allclose(state.W[:p, :p], W, atol=1e-9)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_a_start_gives_back_its_precision_and_a_covariance_within_the_penalty(is_complex):
+    R, penalty = correlations(9, 14, is_complex), uniform(14, 0.1)
+    start = newton_lasso(R, 3 * penalty, 1e-10)
+    single = np.dtype(np.complex64 if is_complex else np.float32)
+    state = SweepState.near(start, R, penalty, single).refined()
+    support, entries = state.precision()
+    np.testing.assert_allclose(support.dense(entries), start.precision, rtol=1e-6)
+    np.testing.assert_allclose(state.W[:14, :14], R + (start.covariance - R) / 3, atol=1e-6)
 
 
 def test_wide_data_with_a_small_penalty_needs_no_second_attempt():
@@ -107,6 +119,14 @@ def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
     K = sweeps.sweep_graph(R, mask, 1e-9).precision
     assert not K[~mask].any()
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
+
+
+def test_slow_sweeps_on_a_dense_graph_go_on_since_the_alternatives_are_slower():
+    R = np.corrcoef(np.random.default_rng(3).normal(size=(500, 170)).cumsum(1).T)
+    mask = random_mask(170, 0.15)
+    assert abs(sweeps.sweep_graph(R, mask, 1e-8).covariance - R)[mask].max() < 1e-8
+    hurried = sweeps.sweep_lasso(R, np.where(mask, 0.0, np.inf), 1e-8, patience=10)
+    assert hurried.error > 1e-8
 
 
 def test_sweeps_give_up_on_a_cycle_with_no_completion():
