@@ -110,10 +110,8 @@ class Pattern(Stored):
 
     def sparse(self, entries: Array) -> sparse.csr_array:
         """The same matrix as `dense`, in compressed rows."""
-        rows, cols = self.positions
-        values = np.concatenate([entries[self.size :].conj(), entries])
-        indices = np.concatenate([self.cols, rows]), np.concatenate([self.rows, cols])
-        return sparse.csr_array((values, indices), shape=(self.size, self.size))
+        arrays = _compress.for_steps(2 * len(entries))(*self.adjacency, entries)
+        return sparse.csr_array(arrays, shape=(self.size, self.size))
 
 
 @Kernel
@@ -131,3 +129,18 @@ def _adjacency(size: int, rows: Array, cols: Array) -> tuple[Array, Array, Array
             neighbours[starts[vertex + 1]], edges[starts[vertex + 1]] = other, edge
             starts[vertex + 1] += 1
     return starts[:-1], neighbours, edges
+
+
+@Kernel
+def _compress(starts: Array, neighbours: Array, edges: Array, entries: Array) -> tuple:
+    """Each vertex takes its place among its neighbours."""
+    size = len(starts) - 1
+    values, cols = np.empty(size + len(edges), entries.dtype), np.empty(size + len(edges), np.int64)
+    for vertex in range(size):
+        own = starts[vertex] + vertex
+        for place in range(starts[vertex], starts[vertex + 1]):
+            other, entry = neighbours[place], entries[size + edges[place]]
+            slot, own = place + vertex + (other > vertex), own + (other < vertex)
+            cols[slot], values[slot] = other, entry if other > vertex else np.conj(entry)
+        cols[own], values[own] = vertex, entries[vertex]
+    return values, cols, starts + np.arange(size + 1)

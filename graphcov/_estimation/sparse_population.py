@@ -44,7 +44,7 @@ class SparsePopulation(Sampler):
     @property
     def step(self) -> int:
         """The draws to make at once."""
-        return min(1 + NUMBERS_PER_CHUNK // (len(self.factor) + self.fronts.stack_size), 500)
+        return min(1 + NUMBERS_PER_CHUNK // (len(self.factor) + self.fronts.block_room), 500)
 
     def sample(self, m: int, n: int, count: int, rng: np.random.Generator) -> Draws:
         fronts, is_complex = self.fronts, np.iscomplexobj(self.factor)
@@ -52,7 +52,7 @@ class SparsePopulation(Sampler):
         # Bartlett's pivots are the residuals on all the variables drawn before.
         residuals = rng.gamma(c * (m - np.arange(size)), 1 / c, (count, size))
         panels = np.empty((count, len(self.factor)), self.factor.dtype)
-        separators: dict[int, Array] = {}
+        blocks: dict[int, Array] = {}
         for front in reversed(range(len(fronts.pivots))):
             panel = slice(*fronts.panel_starts[front : front + 2])
             U = self.factor[panel].reshape(fronts.pivots[front], -1)
@@ -65,13 +65,17 @@ class SparsePopulation(Sampler):
             root[:, own, shared + own] = np.sqrt(residuals[:, earlier + own] + unexplained)
             below = np.zeros((count, shared, width), U.dtype)
             if shared:
-                below[..., :shared] = np.linalg.cholesky(separators.pop(front))
+                parent, places = fronts.parent[front], fronts.separator_in_parent(front)
+                above = (
+                    blocks.pop(parent) if fronts.first_child[parent] == front else blocks[parent]
+                )
+                below[..., :shared] = np.linalg.cholesky(above[:, places[:, None], places])
             root = np.linalg.inv(np.triu(U[:, :pivots])) @ (root - U[:, pivots:] @ below)
             root = np.concatenate([root, below], axis=1)
             block = root @ adjoint(root)
             panels[:, panel], earlier = block[:, :pivots].reshape(count, -1), earlier + pivots
-            for child, places in fronts.children(front):
-                separators[child] = block[:, places[:, None], places]
+            if fronts.first_child[front] >= 0:
+                blocks[front] = block
         log_det_K = log_det_from(fronts, self.factor)
         return fronts.to_entries(panels) / n, np.log(residuals / n).sum(axis=1) - log_det_K
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphcov._core.arrays import SINGULAR, Array
 from graphcov._core.compiled import Kernel, unsigned
-from graphcov._solvers.sparse.fronts import Fronts, leave_separators, take_separator
+from graphcov._solvers.sparse.fronts import Fronts, take_separator
 
 
 def complete(fronts: Fronts, correlations: Array) -> tuple[Array, int]:
@@ -21,21 +21,21 @@ def complete(fronts: Fronts, correlations: Array) -> tuple[Array, int]:
 
 @Kernel
 def _regress(fronts: Fronts, correlations: Array, precision: Array) -> int:
-    slots = np.empty(fronts.widest**2, np.int64)  # where the front's pairs lie in the panels
-    stack = np.empty(fronts.stack_size, np.int64)
+    slots = np.empty(fronts.block_room, np.int64)  # where each front's pairs lie in the panels
     factor = np.empty(fronts.widest**2, correlations.dtype)
     residual = np.empty(fronts.widest, correlations.dtype)
     for front in range(len(fronts.pivots) - 1, -1, -1):
         pivots, width = fronts.pivots[front], fronts.starts[front + 1] - fronts.starts[front]
+        own = fronts.block_starts[front]
         for k in range(pivots * width):
-            slots[unsigned(k)] = fronts.panel_starts[front] + k
-        take_separator(fronts, front, stack, slots)
+            slots[unsigned(own + k)] = fronts.panel_starts[front] + k
+        take_separator(fronts, front, slots)
 
         # S = U Uᴴ with U upper triangular, from the last row up. The diagonal holds 1 / U_ii.
         for i in range(width - 1, -1, -1):
             row = i * width
             for j in range(width - 1, i - 1, -1):
-                total = correlations[unsigned(slots[unsigned(row + j)])]
+                total = correlations[unsigned(slots[unsigned(own + row + j)])]
                 for k in range(j + 1, width):
                     total -= factor[unsigned(row + k)] * factor[unsigned(j * width + k)].conjugate()
                 if j > i:
@@ -58,8 +58,6 @@ def _regress(fronts: Fronts, correlations: Array, precision: Array) -> int:
             for j in range(i, width):
                 weight = residual[j].conjugate()
                 for k in range(j, width):
-                    precision[unsigned(slots[unsigned(j * width + k)])] += (
-                        weight * residual[unsigned(k)]
-                    )
-        leave_separators(fronts, front, slots, stack)
+                    slot = unsigned(slots[unsigned(own + j * width + k)])
+                    precision[slot] += weight * residual[unsigned(k)]
     return -1

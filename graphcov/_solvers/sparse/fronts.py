@@ -5,16 +5,16 @@ the filled graph. It starts with its *pivots*, the vertices that are eliminated 
 is its separator, which lies inside its parent front. Children come before their parents.
 
 A matrix on the filled graph is stored as *panels*: for each front, the pivots' rows of its block.
+A whole *block* is needed only from the turn of a front's first child until its own.
 See the chapter "Computing at scale".
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel, unsigned
+from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._core.pattern import Pattern
 
 
@@ -22,17 +22,16 @@ class Fronts(NamedTuple):
     pivots: Array
     parent: Array  # −1 at a root
     first_child: Array  # −1 at a leaf
-    next_sibling: Array
     starts: Array  # front s has members[starts[s] : starts[s + 1]]
     members: Array
     place_in_parent: Array  # of each member of a separator
     panel_starts: Array
-    stack_starts: Array  # where a separator's block waits between a child and its parent
+    block_starts: Array
     slots: Array  # where each entry of the pattern lies in the panels
     transposed: Array  # whether the panels hold that entry's conjugate
     size: int
     widest: int
-    stack_size: int
+    block_room: int  # enough for all the blocks that are needed at one time
     cost: float  # multiplications in one factorisation
 
     def to_panels(self, entries: Array) -> Array:
@@ -46,13 +45,10 @@ class Fronts(NamedTuple):
     def clique(self, front: int) -> Array:
         return np.sort(self.members[self.starts[front] : self.starts[front + 1]])
 
-    def children(self, front: int) -> Iterator[tuple[int, Array]]:
-        """Each child, with the places of its separator among this front's members."""
-        child = self.first_child[front]
-        while child >= 0:
-            first = self.starts[child] + self.pivots[child]
-            yield child, self.place_in_parent[first : self.starts[child + 1]]
-            child = self.next_sibling[child]
+    def separator_in_parent(self, front: int) -> Array:
+        return self.place_in_parent[
+            self.starts[front] + self.pivots[front] : self.starts[front + 1]
+        ]
 
     def _oriented(self, entries: Array) -> Array:
         if entries.dtype.kind != "c":
@@ -72,31 +68,19 @@ def analyse(graph: Pattern, order: Array, most_fill: float) -> Fronts | None:
     return Fronts(*_gather.for_steps(3 * steps)(starts, neighbours, edges, order, parent, degree))
 
 
-@Kernel
-def leave_separators(fronts: Fronts, front: int, block: Array, stack: Array) -> None:
-    """Copy to the stack the part of a front's square block that each of its children shares."""
-    starts, places = fronts.starts, fronts.place_in_parent
-    width, child = starts[front + 1] - starts[front], fronts.first_child[front]
-    while child >= 0:
-        first = starts[child] + fronts.pivots[child]
-        shared, target = starts[child + 1] - first, fronts.stack_starts[child]
-        for i in range(shared):
-            row = places[unsigned(first + i)] * width
-            for j in range(shared):
-                place = row + places[unsigned(first + j)]
-                stack[unsigned(target + i * shared + j)] = block[unsigned(place)]
-        child = fronts.next_sibling[child]
-
-
-@Kernel
-def take_separator(fronts: Fronts, front: int, stack: Array, block: Array) -> None:
-    """Copy what the parent left into the last rows and columns of a front's block."""
-    pivots, width = fronts.pivots[front], fronts.starts[front + 1] - fronts.starts[front]
-    shared, source = width - pivots, fronts.stack_starts[front]
+@Step
+def take_separator(fronts: Fronts, front: int, blocks: Array) -> None:
+    """Fill the last rows and columns of a front's block from its parent's."""
+    starts, places, parent = fronts.starts, fronts.place_in_parent, fronts.parent[front]
+    pivots, width = fronts.pivots[front], starts[front + 1] - starts[front]
+    shared, first = unsigned(width - pivots), unsigned(starts[front] + pivots)
+    above, wide = fronts.block_starts[parent], starts[parent + 1] - starts[parent]
+    target = unsigned(fronts.block_starts[front] + pivots * (width + 1))
     for i in range(shared):
-        row = (pivots + i) * width + pivots
+        source = unsigned(above + places[first + i] * wide)
         for j in range(shared):
-            block[unsigned(row + j)] = stack[unsigned(source + i * shared + j)]
+            blocks[target + j] = blocks[source + unsigned(places[first + j])]
+        target += unsigned(width)
 
 
 @Kernel
@@ -158,6 +142,23 @@ def _postorder(order: Array, parent: Array, degree: Array) -> Array:
 
 
 @Kernel
+def _place_blocks(parent: Array, first_child: Array, widths: Array) -> tuple[Array, int]:
+    """Generations take turns on two stacks, so a parent's block can go while its child's stays."""
+    starts, side = np.empty(len(parent), np.int64), np.zeros(len(parent), np.int64)
+    height, most = np.zeros(2, np.int64), np.zeros(2, np.int64)
+    for front in range(len(parent) - 1, -1, -1):
+        above = parent[front]
+        own = side[front] = 1 - side[above] if above >= 0 else 0
+        starts[front], end = height[own], height[own] + widths[front] ** 2
+        most[own] = max(most[own], end)
+        if first_child[front] >= 0:
+            height[own] = end
+        if above >= 0 and first_child[above] == front:
+            height[1 - own] = starts[above]
+    return starts + side * most[0], most.sum()
+
+
+@Kernel
 def _gather(
     starts: Array, neighbours: Array, edges: Array, order: Array, parent: Array, degree: Array
 ) -> tuple:
@@ -177,24 +178,17 @@ def _gather(
         pivots[count - 1] += 1
         cost += degree[vertex] * (degree[vertex] + 1.0) / 2
 
-    above, first_child, next_sibling = np.full(count, -1), np.full(count, -1), np.full(count, -1)
-    panel_starts = np.zeros(count + 1, np.int64)
-    stack_starts = np.zeros(count, np.int64)
-    widest = stack_size = height = eliminated = 0
-    for front in range(count):
-        width = front_starts[front + 1] - front_starts[front]
-        panel_starts[front + 1] = panel_starts[front] + pivots[front] * width
-        child = first_child[front]
-        while child >= 0:
-            height, child = stack_starts[child], next_sibling[child]
-        stack_starts[front] = height
-        height += (width - pivots[front]) ** 2
-        widest, stack_size = max(widest, width), max(stack_size, height)
-        eliminated += pivots[front]
+    above, first_child = np.full(count, -1), np.full(count, -1)
+    panel_starts, widths = np.zeros(count + 1, np.int64), np.diff(front_starts[: count + 1])
+    eliminated = size
+    for front in range(count - 1, -1, -1):
         if parent[order[eliminated - 1]] >= 0:
             above[front] = front_of[parent[order[eliminated - 1]]]
-            next_sibling[front] = first_child[above[front]]
             first_child[above[front]] = front
+        eliminated -= pivots[front]
+    for front in range(count):
+        panel_starts[front + 1] = panel_starts[front] + pivots[front] * widths[front]
+    block_starts, block_room = _place_blocks(above, first_child, widths)
 
     # Each vertex in turn joins the fronts from those of its eliminated neighbours up to its own.
     members = np.empty(front_starts[count], np.int64)
@@ -227,7 +221,7 @@ def _gather(
             slots[size + edges[place]] = row_start + filled[front] - 1
             transposed[size + edges[place]] = other > vertex
         done[vertex] = True
-    tree = pivots[:count], above, first_child, next_sibling
+    tree = pivots[:count], above, first_child
     lists = front_starts[: count + 1], members, place_in_parent
-    layout = panel_starts, stack_starts, slots, transposed
-    return (*tree, *lists, *layout, size, widest, stack_size, cost)
+    layout = panel_starts, block_starts, slots, transposed
+    return (*tree, *lists, *layout, size, widths.max(), block_room, cost)

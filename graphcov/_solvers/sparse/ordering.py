@@ -92,7 +92,7 @@ def sparse_fronts(graph: Pattern) -> Fronts:
             f"Factorising K on this graph fills in more than {room / BYTES_PER_FILL:,.0f} entries, "
             f"which need more than the {room / 1e9:,.1f} GB available. {advice}"
         )
-    numbers = 3 * fronts.panel_starts[-1] + fronts.widest**2 + fronts.stack_size
+    numbers = 3 * fronts.panel_starts[-1] + fronts.block_room
     require_memory(16.0 * numbers, "Factorising K on this graph", advice)
     return fronts
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphcov._core.arrays import SINGULAR, Array
-from graphcov._core.compiled import Kernel, unsigned
+from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.existence import singular_clique
 
@@ -95,7 +95,7 @@ def _grow_all(starts: Array, neighbours: Array, edges: Array) -> tuple[Array, Ar
     return widths[:count], tables[:used]
 
 
-@Kernel
+@Step
 def _grow(
     starts: Array, neighbours: Array, first: int, new: int, members: Array, candidates: Array
 ) -> int:
@@ -117,7 +117,7 @@ def _grow(
     return width
 
 
-@Kernel
+@Step
 def _find(starts: Array, neighbours: Array, vertex: int, other: int) -> int:
     """The place of `other` among the neighbours of `vertex`, or −1."""
     low, high = starts[vertex], starts[vertex + 1]
@@ -132,7 +132,7 @@ def _find(starts: Array, neighbours: Array, vertex: int, other: int) -> int:
     return -1
 
 
-@Kernel
+@Step
 def _unpack(tables: Array, start: int, width: int, entries: Array, block: Array, to: int) -> None:
     for i in range(width):
         for j in range(i, width):
@@ -195,24 +195,39 @@ def _summarise(cliques: Cover, entries: Array, inverses: Array, size: int) -> tu
 
 @Kernel
 def _sandwich(cliques: Cover, inverses: Array, entries: Array) -> Array:
-    result = np.zeros_like(entries)
-    block = np.empty(cliques.widths.max() ** 2, entries.dtype)
-    product = np.empty(cliques.widths.max(), entries.dtype)
-    for clique in range(len(cliques.widths)):
-        start, width = cliques.starts[clique], cliques.widths[clique]
-        _unpack(cliques.tables, start, width, entries, block, 0)
-        for i in range(width):
-            for j in range(width):
-                total = block[0] * 0
-                for k in range(width):
-                    total += (
-                        inverses[unsigned(start + i * width + k)] * block[unsigned(k * width + j)]
-                    )
-                product[j] = total
-            for j in range(i, width):
-                total = block[0] * 0
-                for k in range(width):
-                    total += product[k] * inverses[unsigned(start + k * width + j)]
-                entry = unsigned(cliques.tables[unsigned(start + i * width + j)])
-                result[entry] += total.real if i == j else total
+    widest, result = cliques.widths.max(), np.zeros_like(entries)
+    arrays = cliques.tables, inverses, entries, result, np.empty(widest**2 + widest, entries.dtype)
+    for clique, width in enumerate(cliques.widths):
+        # Where the compiler knows the width it unrolls the loops, which triples their speed.
+        if width == 2:
+            _add_sandwich(cliques.starts[clique], 2, *arrays)
+        elif width == 3:
+            _add_sandwich(cliques.starts[clique], 3, *arrays)
+        elif width == 4:
+            _add_sandwich(cliques.starts[clique], 4, *arrays)
+        else:
+            _add_sandwich(cliques.starts[clique], width, *arrays)
     return result
+
+
+@Step
+def _add_sandwich(
+    start: int, width: int, tables: Array, inverses: Array, entries: Array, sums: Array, room: Array
+) -> None:
+    """`room` holds one row of Σ_c⁻¹ V_c, and then V_c."""
+    _unpack(tables, start, width, entries, room, width)
+    for i in range(width):
+        for j in range(width):
+            total = room[width] * 0
+            for k in range(width):
+                total += (
+                    inverses[unsigned(start + i * width + k)] * room[unsigned((k + 1) * width + j)]
+                )
+            room[j] = total
+        for j in range(i, width):
+            total = room[width] * 0
+            for k in range(width):
+                total += room[k] * inverses[unsigned(start + k * width + j)]
+            sums[unsigned(tables[unsigned(start + i * width + j)])] += (
+                total.real if i == j else total
+            )
