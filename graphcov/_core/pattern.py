@@ -66,6 +66,10 @@ class Pattern(Stored):
             self.size, self.rows, self.cols
         )
 
+    @property
+    def degrees(self) -> Array:
+        return np.diff(self.adjacency[0])
+
     def around(self, vertices: Array) -> tuple[Array, Array]:
         """The neighbours of each of these vertices in turn, and the edges to them."""
         starts, neighbours, edges = self.adjacency

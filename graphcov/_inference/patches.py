@@ -30,7 +30,7 @@ MOST_EXACT, LEAST_DRAWS, DRAWS_PER_NEIGHBOUR = 3000, 128, 16
 def from_patches(model: Constraints, entries: Array) -> Array:
     """The moments of `fisher`. An edge between two hubs keeps those of the complete graph."""
     graph, size = model.support, model.size
-    degrees = np.diff(graph.adjacency[0])
+    degrees = graph.degrees
     covariance_of, most_degree = _covariances(graph, entries, degrees)
     moments = fisher.saturated(graph, entries)
     for core, patch in progress("Standard errors", iterable=_patches(graph, degrees, most_degree)):

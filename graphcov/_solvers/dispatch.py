@@ -42,6 +42,8 @@ SMALL_SIZE, FEW_UNKNOWNS = 40, 150
 MOST_NEWTON_UNKNOWNS = 12_000
 # With this share of all pairs as edges the factor is all but full, so ordering it is a waste.
 DENSE_SHARE = 0.08
+# If the factor is that full, even sweeps that crawl are quicker than the other methods.
+LONG_PATIENCE = 80
 # An iterate that has stalled with a larger error may be jammed against the cone's boundary.
 USABLE_ERROR = 0.01
 
@@ -114,6 +116,8 @@ def _solve_first_order(
         and fits_in_memory(WORKING_COPIES * target.itemsize * size**2)
     ):
         swept = sweep_graph(whole(), support.mask(), tol)
+        if swept and swept.error > tol and sweeps_pay(support, structure()[0].cost):
+            swept = sweep_graph(whole(), support.mask(), tol, LONG_PATIENCE)
         if swept and swept.error <= tol:
             is_whole = len(swept.entries) == len(target)
             entries = swept.entries if is_whole else swept.precision[support.positions]

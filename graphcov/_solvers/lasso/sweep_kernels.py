@@ -38,7 +38,7 @@ class _Row(NamedTuple):
 
 @Kernel
 def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> float:
-    """Update the rows start … stop − 1. Returns the largest change, or ∞ if W is not definite.
+    """Update a run of rows in the order. Returns the largest change, or ∞ if W is not definite.
 
     Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`.
     Entries off the graph move further by the share `over`, where their penalties allow.
@@ -49,7 +49,7 @@ def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, ov
     flags, change = np.zeros(p // 8 * 8 + 8, np.bool_), reals.type(0)
     r, old_gap = np.empty(p, numbers), np.empty(p, numbers)
     row = _Row(*by_member, r, state.W[p], old_gap, np.empty(p, reals), flags)
-    for j in range(unsigned(start), unsigned(stop)):
+    for j in state.order[start:stop]:
         size = _choose_row(state, row, j, tol, reals.type(slack))
         change = _largest_change(row.gap, row.old_gap, change)
         if not _replace_row(state, row, j, size, reals.type(over)):

@@ -24,24 +24,25 @@ class SweepState(NamedTuple):
     members: Array
     slopes: Array
     variances: Array  # of the residuals
+    order: Array  # in which a sweep takes the variables
 
     @classmethod
     def near(cls, start: Estimate | None, R: Array, penalty: Array, dtype: np.dtype) -> Self:
         """From the answer to a nearby problem, or else with no slopes."""
-        p, W = len(R), _padded(len(R), dtype)
+        p, W, order = len(R), _padded(len(R), dtype), np.arange(len(R), dtype=np.uint64)
         members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
         if start:
             W[:p, :p] = start.covariance
         _move_towards.compiled(R, penalty, W, 0.0 if start else -1.0)
         if start is None:
-            return cls(R, penalty, W, np.zeros(p, np.int64), members, slopes, np.ones(p))
+            return cls(R, penalty, W, np.zeros(p, np.int64), members, slopes, np.ones(p), order)
         starts, neighbours, edges = start.support.adjacency
         counts, variances = np.diff(starts), 1 / start.entries[:p].real
         own, entries = np.repeat(np.arange(p), counts), start.entries[p + edges]
         places = np.arange(len(own)) - starts[own], own
         members[places] = neighbours
         slopes[places] = -np.where(own < neighbours, entries, entries.conj()) * variances[own]
-        return cls(R, penalty, W, counts, members, slopes, variances)
+        return cls(R, penalty, W, counts, members, slopes, variances, order)
 
     def refined(self) -> Self:
         """The same state in R's own precision."""

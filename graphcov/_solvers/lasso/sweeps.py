@@ -31,13 +31,13 @@ LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
 ENTRIES_PER_CALL = 30_000
 
 
-def sweep_graph(R: Array, mask: Array, tol: float) -> Estimate | None:
+def sweep_graph(R: Array, mask: Array, tol: float, patience: int = 10) -> Estimate | None:
     """Dempster's estimate for the graph in `mask`."""
-    return sweep_lasso(R, np.where(mask, 0.0, np.inf), tol)
+    return sweep_lasso(R, np.where(mask, 0.0, np.inf), tol, patience=patience)
 
 
 def sweep_lasso(
-    R: Array, penalty: Array, tol: float, start: Estimate | None = None, patience: int = 80
+    R: Array, penalty: Array, tol: float, start: Estimate | None = None, patience: int = 60
 ) -> Estimate | None:
     """Sweep until the error is below `tol`, or `patience` sweeps fail to cut the change to a third.
 
@@ -59,6 +59,8 @@ class _Sweeps:
         self.single = hasty and len(R) >= SINGLE_FROM_SIZE and is_resolved
         halved = np.dtype(np.complex64 if np.iscomplexobj(R) else np.float32)
         self.state = SweepState.near(start, R, penalty, halved if self.single else R.dtype)
+        if not hasty:  # If R is singular, rows with few free entries must raise W's rank first.
+            self.state.order[:] = np.count_nonzero(penalty == 0, axis=1).argsort(kind="stable")
         # Of a variable given the others. It bounds the least eigenvalue of W.
         self.least_variance = float(self.state.variances.min())
 

@@ -28,6 +28,8 @@ MOST_STEPS = 5000
 # Trial steps that keep leaving the cone show that K is nearly singular, and start the coarse
 # correction. On a small graph that costs more than it saves. It follows K every few steps.
 OVERSHOOTS, COARSE_FROM_SIZE, RENEWAL = 3, 1000, 4
+# A vertex with more neighbours causes such steps by itself, and then the correction does harm.
+COARSE_UP_TO_DEGREE = 50
 
 
 class _Point(NamedTuple):
@@ -77,12 +79,12 @@ class _Descent:
             preconditioner = plain = precondition(cliques, self.target, graph.size)
             start = plain.guess * (graph.size / self.inner(plain.guess, self.target))
         point, coarse = self.evaluate(start), None
+        is_field = graph.size >= COARSE_FROM_SIZE and graph.degrees.max() <= COARSE_UP_TO_DEGREE
         for step in count():
             if point is None:
                 return
             yield point
-            is_hard = self.overshoots >= OVERSHOOTS and graph.size >= COARSE_FROM_SIZE
-            renew = is_hard and step % RENEWAL == 0
+            renew = is_field and self.overshoots >= OVERSHOOTS and step % RENEWAL == 0
             if not is_graph:
                 covariance = self.fronts.to_entries(point.inverse)
                 try:

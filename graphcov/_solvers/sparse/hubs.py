@@ -16,13 +16,13 @@ from graphcov._solvers.sparse.factor import SparseFactor
 from graphcov._solvers.sparse.fronts import Fronts
 
 # With fewer neighbours, the extra steps cost less than the cure. Each hub costs a solve.
-HUB_DEGREE, MOST_HUBS = 500, 20
+HUB_DEGREE, MOST_HUBS = 500, 50
 
 
 def hub_fitter(target: Array, constraints: Constraints, fronts: Fronts) -> Callable[[Array], Array]:
     """A map from the entries of K to the best ones that differ only among the hubs."""
     size = constraints.size
-    degrees = np.diff(constraints.support.adjacency[0]) * constraints.free[:size]
+    degrees = constraints.support.degrees * constraints.free[:size]
     if degrees.max() < HUB_DEGREE:
         return lambda entries: entries
     hubs = np.sort(np.argsort(-degrees)[: min((degrees >= HUB_DEGREE).sum(), MOST_HUBS)])

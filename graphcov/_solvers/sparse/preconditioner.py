@@ -18,6 +18,8 @@ from graphcov._solvers.existence import singular_clique
 # Of a vertex's copies, P keeps this many if it is independent, and fewer as its cliques determine
 # it. The guess takes back this share of what it could. Both come from trials, not from a theorem.
 RESERVE, TAKEN_BACK = 0.8, 0.99
+# From this width a call to the BLAS repays its overhead.
+WIDE = 8
 
 
 class Cover(NamedTuple):
@@ -205,9 +207,24 @@ def _sandwich(cliques: Cover, inverses: Array, entries: Array) -> Array:
             _add_sandwich(cliques.starts[clique], 3, *arrays)
         elif width == 4:
             _add_sandwich(cliques.starts[clique], 4, *arrays)
-        else:
+        elif width < WIDE:
             _add_sandwich(cliques.starts[clique], width, *arrays)
+        else:
+            _add_wide_sandwich(cliques.starts[clique], width, *arrays)
     return result
+
+
+@Kernel
+def _add_wide_sandwich(
+    start: int, width: int, tables: Array, inverses: Array, entries: Array, sums: Array, room: Array
+) -> None:
+    _unpack(tables, start, width, entries, room, 0)
+    inverse = inverses[start : start + width**2].reshape(width, width)
+    product = np.dot(np.dot(inverse, room[: width**2].reshape(width, width)), inverse)
+    for i in range(width):
+        sums[tables[start + i * width + i]] += product[i, i].real
+        for j in range(i + 1, width):
+            sums[unsigned(tables[unsigned(start + i * width + j)])] += product[i, unsigned(j)]
 
 
 @Step

@@ -121,12 +121,11 @@ def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
 
-def test_slow_sweeps_on_a_dense_graph_go_on_since_the_alternatives_are_slower():
-    R = np.corrcoef(np.random.default_rng(3).normal(size=(500, 170)).cumsum(1).T)
-    mask = random_mask(170, 0.15)
-    assert abs(sweeps.sweep_graph(R, mask, 1e-8).covariance - R)[mask].max() < 1e-8
-    hurried = sweeps.sweep_lasso(R, np.where(mask, 0.0, np.inf), 1e-8, patience=10)
-    assert hurried.error > 1e-8
+def test_variables_with_more_neighbours_than_rows_are_swept_last():
+    R, mask = correlations(25, 80), random_mask(80, 0.1)
+    mask[0] = mask[:, 0] = True
+    K = sweeps.sweep_graph(R, mask, 1e-9).precision
+    assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
 
 def test_sweeps_give_up_on_a_cycle_with_no_completion():

@@ -37,6 +37,15 @@ def test_the_coarse_correction_speeds_a_smooth_field(evaluations, monkeypatch, m
     assert corrected < min(50, evaluations(X, edges) / 1.5)
 
 
+def test_a_scale_free_graph_is_spared_the_coarse_correction(evaluations, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 1500)) + 2 * rng.normal(size=(200, 1500))
+    edges = np.array(nx.barabasi_albert_graph(1500, 2, seed=0).edges)
+    spared = evaluations(X, edges)
+    monkeypatch.setattr(descent, "COARSE_UP_TO_DEGREE", np.inf)
+    assert spared < evaluations(X, edges) / 1.5
+
+
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("hub_count", [1, 2])
 def test_hubs_cost_few_steps(evaluations, monkeypatch, hub_count, is_complex):
