@@ -12,6 +12,7 @@ import numpy as np
 
 from graphcov._core.arrays import Array, outer
 from graphcov._core.basis import Basis
+from graphcov._core.conditioning import Completion, MissingSets
 from graphcov._core.constraints import Constraints
 from graphcov._core.memory import require_memory
 from graphcov._estimation.record import Record
@@ -70,12 +71,10 @@ def observed_information(fit: Record, rows: Incomplete, free: Basis) -> tuple[Ar
     W, n = fit.covariance * outer(fit.balanced()[1]), rows.n
     information, about_mean = n * free.gram(W), n * W
     cross = np.zeros((len(W), free.dimension), W.dtype)
-    completed, patterns = _complete(fit, rows)
+    completed, patterns = complete(fit, rows)
     for members, C in patterns:
-        near = np.flatnonzero(C.diagonal()[free.rows] + C.diagonal()[free.cols])
+        near = _subtract_lost(information, free, completed[members], C)
         part, count, total = free.part(near), len(members), completed[members].sum(axis=0)
-        scatter = completed[members].T @ completed[members].conj() / count
-        information[np.ix_(near, near)] -= count * (part.gram(C + scatter) - part.gram(scatter))
         cross[:, near] += C[:, part.rows] * (part.phases * total[part.cols])
         cross[:, near] += C[:, part.cols] * (part.phases.conj() * total[part.rows])
         about_mean -= count * C
@@ -83,31 +82,48 @@ def observed_information(fit: Record, rows: Incomplete, free: Basis) -> tuple[Ar
     return (information - (cross.T @ through_mean).real) / n, through_mean
 
 
+def lost_information(free: Basis, K: Array, completed: Array, gaps: Array) -> Array:
+    """What these gaps take from the information of one row, on average, if the mean is known."""
+    change, missing = np.zeros((free.dimension,) * 2), MissingSets.of(gaps)
+    for members, C in _padded(missing, missing.complete(completed, K)):
+        _subtract_lost(change, free, completed[members], C)
+    return -change / len(gaps)
+
+
+def _subtract_lost(information: Array, free: Basis, completed: Array, C: Array) -> Array:
+    """For rows that lack the same variables. Returns the coordinates that it touches."""
+    near = np.flatnonzero(C.diagonal()[free.rows] + C.diagonal()[free.cols])
+    scatter = completed.T @ completed.conj()
+    pairs = [(C, len(completed) * C + scatter), (scatter, C)]
+    information[np.ix_(near, near)] -= free.part(near).form(pairs)
+    return near
+
+
 def _incomplete_scores(
     fit: Record, rows: Incomplete, free: Basis, length: int
 ) -> tuple[Array, Array]:
     """A row's score is the expectation of its complete score, given what it observes."""
     information, through_mean = observed_information(fit, rows, free)
-    completed, patterns = _complete(fit, rows)
+    completed, patterns = complete(fit, rows)
     scores = free.inner(excesses(completed, fit.covariance * outer(fit.balanced()[1]), length))
     for members, C in patterns:
         np.add.at(scores, members // length, free.inner(C))
     return information, scores + (in_runs(completed, length).sum(axis=1) @ through_mean).real
 
 
-def _complete(fit: Record, rows: Incomplete) -> tuple[Array, Iterator[tuple[Array, Array]]]:
+def complete(fit: Record, rows: Incomplete) -> tuple[Array, Iterator[tuple[Array, Array]]]:
     """The centred completed rows; and for each missing set, its rows and their covariance C."""
     scale, missing = fit.balanced()[1], rows.observed.missing
     centred = (rows.values * rows.scale - (fit.sample.mean - rows.centre)) * scale
     lacking = np.flatnonzero(np.isnan(centred).any(axis=1))
     completion = missing.complete(centred[lacking], fit.precision / outer(scale))
     centred[lacking] = completion.values
+    return centred, ((lacking[members], C) for members, C in _padded(missing, completion))
 
-    def patterns() -> Iterator[tuple[Array, Array]]:
-        blocks = chain(*completion.covariances)
-        for (variables, members), block in zip(missing.patterns(), blocks, strict=True):
-            C = np.zeros((len(scale), len(scale)), block.dtype)
-            C[np.ix_(variables, variables)] = block
-            yield lacking[members], C
 
-    return centred, patterns()
+def _padded(missing: MissingSets, completion: Completion) -> Iterator[tuple[Array, Array]]:
+    blocks, size = chain(*completion.covariances), missing.mask.shape[1]
+    for (variables, members), block in zip(missing.patterns(), blocks, strict=True):
+        C = np.zeros((size, size), block.dtype)
+        C[np.ix_(variables, variables)] = block
+        yield members, C

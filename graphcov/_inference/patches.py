@@ -3,7 +3,9 @@
 Given the boundary B of a patch A, x_A has the covariance C = (K_AA)⁻¹, and a mean whose own
 covariance is M = Σ − C. That law depends only on the entries of K that touch A, and its information
 about them is the form of Σ ⊗ Σ − M ⊗ M. Leaving out the rest can only raise a variance, and a
-ring or two of neighbours hides it almost wholly. See the chapter "Computing at scale".
+ring or two of neighbours hides it almost wholly. If values are missing, the gaps inside the patch
+take their share of its information, and the others count as filled. See the chapter "Computing at
+scale".
 """
 
 from collections.abc import Callable, Iterator
@@ -13,11 +15,12 @@ import numpy as np
 
 from graphcov._core.arrays import Array, adjoint, inverse_and_log_det
 from graphcov._core.basis import Basis
-from graphcov._core.constraints import Constraints
 from graphcov._core.memory import require_memory
 from graphcov._core.pattern import Pattern
 from graphcov._core.progress import progress
+from graphcov._estimation.record import Record
 from graphcov._inference import fisher
+from graphcov._inference.influence import complete, lost_information
 from graphcov._solvers.sparse.factor import SparseFactor
 
 # The degrees in a patch's core add up to at most the first number, and with its rings, the second.
@@ -27,12 +30,18 @@ CORE, PATCH, RINGS = 120, 800, 2
 MOST_EXACT, LEAST_DRAWS, DRAWS_PER_NEIGHBOUR = 3000, 128, 16
 
 
-def from_patches(model: Constraints, entries: Array) -> Array:
+def from_patches(fit: Record) -> Array:
     """The moments of `fisher`. An edge between two hubs keeps those of the complete graph."""
+    model, entries = fit.model("standard errors"), fit.balanced()[0]
     graph, size = model.support, model.size
     degrees = graph.degrees
     covariance_of, most_degree = _covariances(graph, entries, degrees)
     moments = fisher.saturated(graph, entries)
+    least = moments[0, 0].real.copy()
+    if fit.incomplete:  # Then the complete graph's are no bound, and any patch is better.
+        completed, gaps = complete(fit, fit.incomplete)[0], np.isnan(fit.incomplete.values)
+        least[:], seen = np.inf, ~(gaps[:, graph.rows] | gaps[:, graph.cols])
+        moments *= len(seen) / np.maximum(seen.sum(axis=0), 1)
     for core, patch in progress("Standard errors", iterable=_patches(graph, degrees, most_degree)):
         edges = np.unique(graph.around(patch)[1])
         members = np.union1d(graph.rows[edges], graph.cols[edges])
@@ -46,10 +55,14 @@ def from_patches(model: Constraints, entries: Array) -> Array:
             continue
         with suppress(np.linalg.LinAlgError):  # Its edges keep the larger errors that they have.
             C, M = _split_covariance(K, inside, covariance_of(members[~inside]))
-            found = fisher.from_information(local, K, basis, basis.form([(C, C + M), (M, C)]))
-            better = np.isin(edges, graph.around(core)[1])
-            better &= found[0, 0].real < moments[0, 0, edges].real
+            information = basis.form([(C, C + M), (M, C)])
+            if fit.incomplete:
+                lacking = gaps[:, members] & inside
+                information -= lost_information(basis, K, completed[:, members], lacking)
+            found = fisher.from_information(local, K, basis, information)
+            better = np.isin(edges, graph.around(core)[1]) & (found[0, 0].real < least[edges])
             moments[..., edges[better]] = found[..., better]
+            least[edges[better]] = found[0, 0, better].real
     return moments
 
 

@@ -32,8 +32,9 @@ SANDWICH_NUMBERS, MOST_SANDWICH_VARIABLES = 10_000_000, 400
 LEAST_RUNS = 8
 BY_PATCHES = (
     "The model is large, so the errors are approximate: each comes from a patch of the graph "
-    "around its edge, which tends to overstate it."
+    "around its edge, which"
 )
+WITH_GAPS = "can understate it where many values are missing."
 
 
 class Errors(NamedTuple):
@@ -80,7 +81,8 @@ def _balanced(fit: Record) -> Array:
 
 def _gaussian(fit: Record, model: Constraints, graph: Pattern, factor: float, note: str) -> Errors:
     if (moments := _exactly(fit, model, graph)) is None:
-        moments, note = from_patches(model, fit.balanced()[0]), f"{note} {BY_PATCHES}".lstrip()
+        bias = WITH_GAPS if fit.incomplete else "tends to overstate it."
+        moments, note = from_patches(fit), f"{note} {BY_PATCHES} {bias}".lstrip()
     return Errors(factor * moments, np.inf, note)
 
 
@@ -90,8 +92,9 @@ def _exactly(fit: Record, model: Constraints, graph: Pattern) -> Array | None:
     free, fixed = model.free_count(is_complex), model.prescribed_count(is_complex)
     if graph.edge_count == 0:
         return np.zeros((2, 2, 0))
-    has_patches = graph.edge_count == model.support.edge_count and not fit.incomplete
-    fronts = chordal_fronts(graph) if has_patches and model.is_graph and fixed else None
+    has_patches = graph.edge_count == model.support.edge_count
+    is_plain = has_patches and not fit.incomplete
+    fronts = chordal_fronts(graph) if is_plain and model.is_graph and fixed else None
     by_cliques = np.inf
     if fronts:
         widths = np.diff(fronts.starts).astype(float)
@@ -101,7 +104,7 @@ def _exactly(fit: Record, model: Constraints, graph: Pattern) -> Array | None:
     if fit.incomplete:
         by_fixed, by_free = np.inf, by_free + _pattern_work(fit, fit.incomplete)
     work, unknowns = min((by_cliques, 0), (by_fixed, fixed), (by_free, free))
-    is_sparse = has_patches and unknowns and graph.edge_count <= FEW_EDGES * graph.size
+    is_sparse = is_plain and unknowns and graph.edge_count <= FEW_EDGES * graph.size
     most_work = MOST_WORK_IF_FEW if is_sparse else MOST_WORK
     if work > most_work or not fits_in_memory(newton_bytes(unknowns) * (1 + is_complex)):
         if has_patches:

@@ -15,13 +15,18 @@ GRAPHS = {
 }
 
 
-def nearly_singular_fit(graph, is_complex=False, **model):
+def nearly_singular_rows(graph, is_complex=False):
     rng, size = np.random.default_rng(0), len(graph)
     laplacian = nx.laplacian_matrix(graph, range(size))
     root = np.linalg.cholesky(np.linalg.inv(laplacian + 0.05 * np.eye(size)))
     Z = rng.normal(size=(100, size)) + (1j * rng.normal(size=(100, size)) if is_complex else 0)
     units = rng.uniform(1, 9, size) * (np.exp(1j * np.arange(size)) if is_complex else 1)
-    return graphcov.fit(graphcov.Moments.from_data(Z @ root.T * units), graph, **model)
+    return Z @ root.T * units
+
+
+def nearly_singular_fit(graph, is_complex=False, **model):
+    moments = graphcov.Moments.from_data(nearly_singular_rows(graph, is_complex))
+    return graphcov.fit(moments, graph, **model)
 
 
 def ratios(fit, monkeypatch):
@@ -30,7 +35,7 @@ def ratios(fit, monkeypatch):
     monkeypatch.setattr(standard_errors, "MOST_WORK", 0)
     monkeypatch.setattr(standard_errors, "MOST_WORK_IF_FEW", 0)
     local = fit.edges()
-    assert "approximate" in local.attrs["note"] and "approximate" not in exact.attrs["note"]
+    assert "approximate" in local.attrs["note"] and "approximate" not in repr(exact)
     widths = [
         np.array([table["standard_error"], table["partial_upper"] - table["partial_lower"]])
         for table in (local, exact)
@@ -52,6 +57,18 @@ def test_patches_exceed_the_exact_errors_by_under_a_hundredth(name, is_complex, 
 def test_draws_in_place_of_the_covariance_cost_a_few_hundredths(name, is_complex, monkeypatch):
     monkeypatch.setattr(patches, "MOST_EXACT", 0)
     assert abs(ratios(nearly_singular_fit(GRAPHS[name], is_complex), monkeypatch) - 1).max() < 0.04
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("by_chance", [True, False])
+def test_patches_allow_for_missing_values(is_complex, by_chance, monkeypatch):
+    X = nearly_singular_rows(GRID, is_complex)
+    chance = 0.2 if by_chance else np.where(X[:, :1].real > 0, 0.3, 0)
+    X[:, 1:][np.random.default_rng(1).random(X[:, 1:].shape) < chance] = np.nan
+    monkeypatch.setattr(standard_errors, "MOST_SANDWICH_VARIABLES", 0)
+    fit = graphcov.fit(X, GRID, missing="em", tol=1e-6)
+    assert abs(ratios(fit, monkeypatch) - 1).max() < 0.03
+    assert "values are missing" in fit.edges().attrs["note"]
 
 
 def test_patches_hold_prescribed_entries(monkeypatch):
