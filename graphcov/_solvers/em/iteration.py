@@ -6,7 +6,7 @@ See the chapter "A complete analysis".
 """
 
 from collections.abc import Callable
-from itertools import count
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,9 +168,13 @@ def maximise(
 
 def _extrapolate(history: list[tuple[Array, Array]]) -> Array:
     """The affine combination of the steps' results whose combined residual is least."""
-    results, residuals = map(np.array, zip(*history, strict=True))
-    residuals = residuals.reshape(len(history), -1).view(float)
-    changes = np.diff(residuals, axis=0)
-    sizes = np.linalg.norm(changes, axis=1) + np.finfo(float).tiny
-    weights = np.linalg.lstsq(changes.T / sizes, residuals[-1], rcond=1e-10)[0] / sizes
-    return results[-1] - np.tensordot(weights, np.diff(results, axis=0), 1)
+    results, residuals = zip(*history, strict=True)
+    changes = np.empty((len(history) - 1, residuals[0].size), residuals[0].dtype)
+    for change, (before, after) in zip(changes, pairwise(residuals), strict=True):
+        np.subtract(after.ravel(), before.ravel(), out=change)
+    changes, last = changes.view(float), residuals[-1].ravel().view(float)
+    sizes = np.sqrt(np.vecdot(changes, changes)) + np.finfo(float).tiny
+    changes /= sizes[:, None]
+    weights = np.linalg.lstsq(changes.T, last, rcond=1e-10)[0] / sizes
+    steps = zip(weights, pairwise(results), strict=True)
+    return results[-1] - sum(weight * (after - before) for weight, (before, after) in steps)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Step
+from graphcov._core.compiled import Kernel, Step
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.regression import LINE, lined_up, modulus
@@ -46,25 +46,42 @@ class SweepState(NamedTuple):
 
     def refined(self) -> Self:
         """The same state in R's own precision."""
-        p, used = len(self.R), self._used()
+        p, used = len(self.R), np.arange(self.counts.max())[:, None] < self.counts
         W, slopes = _padded(p, self.R.dtype), np.empty_like(self.R)
         W[:p, :p], slopes[: len(used)][used] = self.W[:p, :p], self.slopes[: len(used)][used]
         return self._replace(W=W, slopes=slopes)
 
     def precision(self) -> tuple[Pattern, Array]:
-        """Row j of K is (1, −b) over its variance. Rows i and j each give half of K_ij."""
-        p, places = len(self.R), np.flatnonzero(self._used())
-        own, other = places % p, self.members.take(places)
-        halves = self.slopes.take(places) / (-2 * self.variances[own])
-        halves = np.where(own < other, halves, halves.conj())
-        keys = np.minimum(own, other) * p + np.maximum(own, other)
-        keys = keys[order := keys.argsort()]
-        firsts = np.flatnonzero(keys != np.concatenate([[-1], keys[:-1]]))
-        entries = np.concatenate([1 / self.variances, np.add.reduceat(halves[order], firsts)])
-        return Pattern(p, *np.divmod(keys[firsts], p)), entries
+        """K, whose row j is (1, −b) over its variance. Rows i and j each give half of K_ij."""
+        rows, cols, halves = _join.compiled(self.counts, self.members, self.slopes, self.variances)
+        return Pattern(len(self.R), rows, cols), np.concatenate([1 / self.variances, halves])
 
-    def _used(self) -> Array:
-        return np.arange(self.counts.max())[:, None] < self.counts
+
+@Kernel
+def _join(counts: Array, members: Array, slopes: Array, variances: Array) -> tuple:
+    """Each row's later members, merged with the later rows that have it as a member."""
+    p, total = len(counts), counts.sum()
+    # For each variable, a linked list of those later rows, in rising order.
+    first, links = np.full(p, -1), np.empty((total, 3), np.int64)
+    used = found = 0
+    for j in range(p - 1, -1, -1):
+        for a in range(counts[j]):
+            if members[a, j] < j:
+                links[used] = j, a, first[members[a, j]]
+                first[members[a, j]], used = used, used + 1
+    rows, cols = np.empty(total, np.int64), np.empty(total, np.int64)
+    entries = np.zeros(total, (slopes[0, :1] * variances[:1]).dtype)
+    for i in range(p):
+        a, link = np.searchsorted(members[: counts[i], i], i), first[i]
+        while a < counts[i] or link >= 0:
+            mine, theirs = members[a, i] if a < counts[i] else p, links[link, 0] if link >= 0 else p
+            if mine <= theirs:
+                entries[found], a = -slopes[a, i] / (2 * variances[i]), a + 1
+            if theirs <= mine:
+                entries[found] -= np.conj(slopes[links[link, 1], theirs]) / (2 * variances[theirs])
+                link = links[link, 2]
+            rows[found], cols[found], found = i, min(mine, theirs), found + 1
+    return rows[:found].copy(), cols[:found].copy(), entries[:found]
 
 
 @Step
