@@ -1,13 +1,14 @@
 """The choice of a method to minimise tr SK − log det K over the free entries of K.
 
-| The first of these that holds                 | Method            | Module           |
-|-----------------------------------------------|-------------------|------------------|
-| S ≻ 0; at most one pair or block prescribed   | Li's closed forms | dense.reduction  |
-| A chordal graph                               | Clique formula    | sparse.chordal   |
-| Few free entries, or few prescribed ones      | Newton's method   | dense.newton     |
-| A graph with much fill, or with large cliques | Column sweeps     | lasso.sweeps     |
-| Anything else, or the sweeps crawl            | L-BFGS            | sparse.descent   |
-| L-BFGS stalls, and the Hessian fits in memory | Newton's method   | dense.newton     |
+| The first of these that holds                 | Method            | Module             |
+|-----------------------------------------------|-------------------|--------------------|
+| S ≻ 0; at most one pair or block prescribed   | Li's closed forms | dense.reduction    |
+| A chordal graph                               | Clique formula    | sparse.chordal     |
+| Few free entries, or few prescribed ones      | Newton's method   | dense.newton       |
+| A graph with much fill, or with large cliques | Column sweeps     | lasso.sweeps       |
+| Anything else, or the sweeps crawl            | L-BFGS            | sparse.descent     |
+| L-BFGS crawls, on a graph with little fill    | Newton's method   | sparse.fill_newton |
+| L-BFGS stalls, and the Hessian fits in memory | Newton's method   | dense.newton       |
 
 See the chapter "Computing at scale".
 """
@@ -28,7 +29,8 @@ from graphcov._solvers.feasibility import feasible_start
 from graphcov._solvers.lasso.sweeps import WORKING_COPIES, sweep_graph
 from graphcov._solvers.solution import Solution, certify
 from graphcov._solvers.sparse import chordal
-from graphcov._solvers.sparse.descent import solve_sparse
+from graphcov._solvers.sparse.descent import MOST_STEPS, solve_sparse
+from graphcov._solvers.sparse.fill_newton import fill_newton, fill_newton_work
 from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.multifrontal import selected_inverse
 from graphcov._solvers.sparse.ordering import chordal_fronts, sparse_fronts
@@ -44,6 +46,8 @@ MOST_NEWTON_UNKNOWNS = 12_000
 DENSE_SHARE = 0.08
 # If the factor is that full, even sweeps that crawl are quicker than the other methods.
 LONG_PATIENCE = 80
+# L-BFGS always has this many steps before another method is tried.
+LEAST_STEPS = 150
 # An iterate that has stalled with a larger error may be jammed against the cone's boundary.
 USABLE_ERROR = 0.01
 
@@ -108,15 +112,21 @@ def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
 def _solve_first_order(
     target: Array, whole: Callable[[], Array], constraints: Constraints, start: Array, tol: float
 ) -> Solution:
-    support, size = constraints.support, constraints.size
-    structure = cache(lambda: (sparse_fronts(support), cover(support)))
-    if (
-        constraints.is_graph
-        and (is_dense(support) or sweeps_pay(support, sum(each.cost for each in structure())))
-        and fits_in_memory(WORKING_COPIES * target.itemsize * size**2)
-    ):
+    support, dense_bytes = (
+        constraints.support,
+        WORKING_COPIES * target.itemsize * constraints.size**2,
+    )
+    fronts, cliques = cache(lambda: sparse_fronts(support)), cache(lambda: cover(support))
+
+    def descend(most_steps: int) -> Solution:
+        return solve_sparse(target, constraints, start, fronts(), cliques(), tol, most_steps)
+
+    if not constraints.is_graph:
+        return descend(MOST_STEPS)
+    is_full = is_dense(support) or sweeps_pay(support, fronts().cost + cliques().cost)
+    if is_full and fits_in_memory(dense_bytes):
         swept = sweep_graph(whole(), support.mask(), tol)
-        if swept and swept.error > tol and sweeps_pay(support, structure()[0].cost):
+        if swept and swept.error > tol and sweeps_pay(support, fronts().cost):
             swept = sweep_graph(whole(), support.mask(), tol, LONG_PATIENCE)
         if swept and swept.error <= tol:
             is_whole = len(swept.entries) == len(target)
@@ -125,7 +135,15 @@ def _solve_first_order(
             solution = certify(entries, target, constraints, "column sweeps", inverse=inverse)
             if solution.meets(tol):
                 return solution
-    return solve_sparse(target, constraints, start, *structure(), tol)
+
+    # L-BFGS first has about as long as Newton's method on the fill would take.
+    steps = LEAST_STEPS + int(fill_newton_work(support, fronts()) / (3 * len(target)))
+    solution = descend(min(steps, MOST_STEPS))
+    if solution.meets(tol) or steps >= MOST_STEPS:
+        return solution
+    if fits_in_memory(dense_bytes) and (K := fill_newton(whole(), support, fronts())) is not None:
+        solution = certify(K, target, constraints, "Newton on the fill", exists=True)
+    return solution if solution.meets(tol) else descend(MOST_STEPS)
 
 
 def _require_local_estimate(

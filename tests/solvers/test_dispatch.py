@@ -3,6 +3,10 @@ import numpy as np
 import pytest
 
 import graphcov
+from graphcov._core.pattern import Pattern
+from graphcov._solvers import dispatch
+from graphcov._solvers.sparse.fill_newton import fill_newton
+from graphcov._solvers.sparse.ordering import sparse_fronts
 
 
 def overlapping_cliques():
@@ -25,3 +29,38 @@ def overlapping_cliques():
 def test_sweeps_take_only_the_sparse_graphs_on_which_they_are_quicker(graph, method):
     X = np.random.default_rng(0).normal(size=(200, len(graph)))
     assert graphcov.fit(X, nx.convert_node_labels_to_integers(graph)).method == method
+
+
+def test_slow_sweeps_go_on_if_the_factor_is_full(monkeypatch):
+    X = np.random.default_rng(3).normal(size=(500, 170)).cumsum(axis=1)
+    graph = nx.gnp_random_graph(170, 0.15, seed=1)
+    assert graphcov.fit(X, graph).method == "column sweeps"
+    monkeypatch.setattr(dispatch, "LONG_PATIENCE", 10)
+    assert graphcov.fit(X, graph).method != "column sweeps"
+
+
+def test_hubs_that_share_a_factor_and_no_edge_go_to_newton_on_the_fill():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 306)) + 0.3 * rng.normal(size=(100, 306))
+    fit = graphcov.fit(X, nx.complete_bipartite_graph(6, 300))
+    assert fit.method == "Newton on the fill"
+    np.testing.assert_allclose(fit.covariance[:6, 6:], np.cov(X.T, bias=True)[:6, 6:], atol=1e-7)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize(
+    "graph",
+    [nx.cycle_graph(9), nx.complete_bipartite_graph(3, 8), nx.gnp_random_graph(25, 0.15, seed=2)],
+    ids=["cycle", "bipartite", "pieces"],
+)
+def test_newton_on_the_fill_matches_the_sample_on_the_graph(graph, is_complex):
+    rng, p = np.random.default_rng(1), len(graph)
+    X = rng.normal(size=(15, p)) + (1j * rng.normal(size=(15, p)) if is_complex else 0)
+    pattern = Pattern.from_pairs(p, *np.array(graph.edges).T)
+    R, fronts = np.corrcoef(X.cumsum(axis=1).T), sparse_fronts(pattern)
+    K = pattern.dense(fill_newton(R, pattern, fronts))
+    assert np.linalg.eigvalsh(K)[0] > 0
+    np.testing.assert_allclose(
+        np.linalg.inv(K)[pattern.positions], R[pattern.positions], atol=1e-11
+    )
+    assert fill_newton(np.corrcoef(X[:2].T), pattern, fronts) is None

@@ -46,6 +46,7 @@ def solve_sparse(
     fronts: Fronts,
     cliques: Cover,
     tol: float,
+    most_steps: int,
 ) -> Solution:
     """Iterate from the feasible `start` or a better guess. The caller sees if `tol` is met."""
     points = _Descent(target, constraints, fronts).points(start, cliques)
@@ -54,7 +55,7 @@ def solve_sparse(
     entries, log_det, error, exists = start, np.nan, np.inf, False
     for step, (entries, log_det, residual, inverse) in enumerate(points):  # noqa: B007
         error, has_diverged = float(abs(residual).max()), entries.real.max() * SINGULAR > 1
-        last = step == min(len(target), MOST_STEPS) or has_diverged
+        last = step == min(len(target), most_steps) or has_diverged
         if error <= tol or last:
             exists = residual_proves_existence(entries, residual, constraints)
             # On the filled graph, which is chordal, a completion needs only definite cliques.
