@@ -72,7 +72,7 @@ def _join(counts: Array, members: Array, slopes: Array, variances: Array) -> tup
     rows, cols = np.empty(total, np.int64), np.empty(total, np.int64)
     entries = np.zeros(total, (slopes[0, :1] * variances[:1]).dtype)
     for i in range(p):
-        a, link = np.searchsorted(members[: counts[i], i], i), first[i]
+        a, link = int(np.searchsorted(members[: counts[i], i], i)), first[i]
         while a < counts[i] or link >= 0:
             mine, theirs = members[a, i] if a < counts[i] else p, links[link, 0] if link >= 0 else p
             if mine <= theirs:

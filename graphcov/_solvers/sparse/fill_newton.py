@@ -49,7 +49,7 @@ def fill_newton(R: Array, graph: Pattern, fronts: Fronts) -> Array | None:
             if squared_decrement < LAST_STEP:
                 break
             step = np.linalg.solve(hessian, fill.inner(K))
-            squared_decrement = 2 * step @ fill.inner(K)
+            squared_decrement = 2 * float(step @ fill.inner(K))
             W += _shortened(fill.combine(step), squared_decrement, W, weights)
     except np.linalg.LinAlgError:
         return None
