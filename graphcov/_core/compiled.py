@@ -30,7 +30,7 @@ class Kernel:
     """
 
     steps_asked = 0.0  # of all kernels together
-    makes_arrays = True
+    is_step = False
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
@@ -58,9 +58,11 @@ class Kernel:
         import numba
 
         reordering = {"reassoc", "contract", "nsz"}  # NaN and infinity keep their meaning.
-        options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "forceinline": True}
-        options["_nrt"] = self.makes_arrays
-        compiled: Any = numba.njit(self.function, fastmath=reordering, **options)
+        options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+        options |= dict.fromkeys(["forceinline", "no_cpython_wrapper"], self.is_step)
+        compiled: Any = numba.njit(
+            self.function, fastmath=reordering, _nrt=not self.is_step, **options
+        )
         with suppress(RuntimeError):  # No folder can be written.
             compiled._cache = _optional_cache(self.function)
         return compiled
@@ -72,12 +74,12 @@ class Kernel:
 
 
 class Step(Kernel):
-    """A kernel that neither makes an array nor returns one, so numba need not count references.
+    """A part of a kernel that makes no array. It is inlined, and counts no references.
 
     In a short step that is taken often, the counting can cost as much as the arithmetic.
     """
 
-    makes_arrays = False
+    is_step = True
 
 
 def _optional_cache(function: Callable[..., Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel, Step
+from graphcov._core.compiled import Kernel
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.regression import LINE, lined_up, modulus
@@ -84,7 +84,7 @@ def _join(counts: Array, members: Array, slopes: Array, variances: Array) -> tup
     return rows[:found].copy(), cols[:found].copy(), entries[:found]
 
 
-@Step
+@Kernel
 def _move_towards(R: Array, penalty: Array, W: Array, ignored: float) -> None:
     """Replace W by R, moved towards W as far as the penalties above `ignored` allow.
 

@@ -17,9 +17,9 @@ from graphcov._solvers.lasso.sweep_state import SweepState
 
 # The peak in p × p matrices: S, R, the penalties, W, K or its inverse, and a start's own.
 WORKING_COPIES = 7
-# Single precision halves the traffic to memory, which matters once W outgrows the first cache. It
+# Single precision halves the traffic to memory, which matters once W outgrows the cache. It
 # resolves changes down to the second number, and well-conditioned errors down to the third.
-SINGLE_FROM_SIZE, SINGLE_UNTIL_CHANGE, SINGLE_LEAST_ERROR = 60, 3e-6, 2e-7
+SINGLE_FROM_SIZE, SINGLE_UNTIL_CHANGE, SINGLE_LEAST_ERROR = 300, 3e-6, 2e-7
 # If this many sweeps make little progress, its rounding may be the cause.
 SINGLE_PATIENCE = 8
 # Each regression is solved to the first share of the last sweep's change; or to the second if the

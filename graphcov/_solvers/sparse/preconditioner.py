@@ -198,9 +198,17 @@ def _summarise(cliques: Cover, entries: Array, inverses: Array, size: int) -> tu
 @Kernel
 def _sandwich(cliques: Cover, inverses: Array, entries: Array) -> Array:
     widest, result = cliques.widths.max(), np.zeros_like(entries)
-    arrays = cliques.tables, inverses, entries, result, np.empty(widest**2 + widest, entries.dtype)
+    _add_sandwiches(cliques, inverses, entries, result, np.empty(widest**2 + widest, entries.dtype))
+    return result
+
+
+@Step
+def _add_sandwiches(
+    cliques: Cover, inverses: Array, entries: Array, sums: Array, room: Array
+) -> None:
+    arrays = cliques.tables, inverses, entries, sums, room
     for clique, width in enumerate(cliques.widths):
-        # Where the compiler knows the width it unrolls the loops, which triples their speed.
+        # Where the compiler knows the width it unrolls the loops, which doubles their speed.
         if width == 2:
             _add_sandwich(cliques.starts[clique], 2, *arrays)
         elif width == 3:
@@ -211,7 +219,6 @@ def _sandwich(cliques: Cover, inverses: Array, entries: Array) -> Array:
             _add_sandwich(cliques.starts[clique], width, *arrays)
         else:
             _add_wide_sandwich(cliques.starts[clique], width, *arrays)
-    return result
 
 
 @Kernel
