@@ -69,7 +69,8 @@ def _choose_row(state: SweepState, row: _Row, j: int, tol: float, slack: float) 
         row.members[a], row.b[a] = state.members[a, j], state.slopes[a, j]
         row.limit[state.members[a, j]] = np.inf
     row.limit[j] = np.inf
-    found = _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(0), row.flags)
+    # The margin is just negative, so that a pair with no penalty always counts.
+    found = _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(-1e-30), row.flags)
     for _ in range(MOST_ENLARGEMENTS):
         size = _regress_row(state.W, penalty, row, _admit(row, size, found), tol)
         found = _flag_violators(row.gap, row.limit, slack, 32 + 2 * size, row.flags)
@@ -142,9 +143,10 @@ def _regress_on_block(W: Array, members: Array, weights: Array, b: Array, tol: f
 
 @Step
 def _flag(gap: Array, limit: Array, share: float, margin: float, flags: Array) -> int:
+    """The test is strict, so that not even a gap that has overflowed flags a member again."""
     found = np.int32(0)  # A narrow count keeps the vectors wide.
     for c in range(len(limit)):
-        flags[c] = modulus(gap[c]) >= share * limit[c] + margin
+        flags[c] = modulus(gap[c]) > share * limit[c] + margin
         found = np.int32(found + flags[c])
     return int(found)
 

@@ -95,9 +95,8 @@ def _move_towards(R: Array, penalty: Array, W: Array, ignored: float) -> None:
     for i in range(len(R)):
         is_too_far = False  # Looking for one uses vector instructions, and a minimum does not.
         for j in range(i):
-            is_too_far |= (ignored < penalty[i, j]) & (
-                penalty[i, j] < share * modulus(W[i, j] - R[i, j])
-            )
+            room = penalty[i, j]
+            is_too_far |= (ignored < room) & (room < share * modulus(W[i, j] - R[i, j]))
         for j in range(i if is_too_far else 0):
             if ignored < penalty[i, j] < share * modulus(W[i, j] - R[i, j]):
                 share = penalty[i, j] / modulus(W[i, j] - R[i, j])

@@ -128,6 +128,14 @@ def test_variables_with_more_neighbours_than_rows_are_swept_last():
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
 
+@pytest.mark.parametrize("p", [70, 310], ids=["whole rows", "blocks"])
+@pytest.mark.parametrize("size", [0.9, 1e30, 1e200])
+def test_sweeps_give_up_if_their_regressions_overflow(p, size):
+    signs = np.triu(np.random.default_rng(0).choice([-1, 1], (p, p)), 1)
+    R = size * (signs + signs.T) + np.eye(p)
+    assert sweeps.sweep_graph(R, random_mask(p, 0.9), 1e-8) is None
+
+
 def test_sweeps_give_up_on_a_cycle_with_no_completion():
     R = np.array([[1, 0.9, 0, -0.9], [0.9, 1, 0.9, 0], [0, 0.9, 1, 0.9], [-0.9, 0, 0.9, 1]])
     assert sweeps.sweep_graph(R, R != 0, 1e-8) is None
