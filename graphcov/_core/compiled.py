@@ -60,9 +60,8 @@ class Kernel:
         reordering = {"reassoc", "contract", "nsz"}  # NaN and infinity keep their meaning.
         options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
         options |= dict.fromkeys(["forceinline", "no_cpython_wrapper"], self.is_step)
-        compiled: Any = numba.njit(
-            self.function, fastmath=reordering, _nrt=not self.is_step, **options
-        )
+        options["_nrt"] = not self.is_step
+        compiled: Any = numba.njit(self.function, fastmath=reordering, **options)
         with suppress(RuntimeError):  # No folder can be written.
             compiled._cache = _optional_cache(self.function)
         return compiled

@@ -66,10 +66,10 @@ class SparsePopulation(Sampler):
             below = np.zeros((count, shared, width), U.dtype)
             if shared:
                 parent, places = fronts.parent[front], fronts.separator_in_parent(front)
-                above = (
-                    blocks.pop(parent) if fronts.first_child[parent] == front else blocks[parent]
-                )
-                below[..., :shared] = np.linalg.cholesky(above[:, places[:, None], places])
+                separator = blocks[parent][:, places[:, None], places]
+                below[..., :shared] = np.linalg.cholesky(separator)
+                if fronts.first_child[parent] == front:
+                    del blocks[parent]
             root = np.linalg.inv(np.triu(U[:, :pivots])) @ (root - U[:, pivots:] @ below)
             root = np.concatenate([root, below], axis=1)
             block = root @ adjoint(root)

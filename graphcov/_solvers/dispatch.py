@@ -112,10 +112,8 @@ def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
 def _solve_first_order(
     target: Array, whole: Callable[[], Array], constraints: Constraints, start: Array, tol: float
 ) -> Solution:
-    support, dense_bytes = (
-        constraints.support,
-        WORKING_COPIES * target.itemsize * constraints.size**2,
-    )
+    support = constraints.support
+    dense_bytes = WORKING_COPIES * target.itemsize * support.size**2
     fronts, cliques = cache(lambda: sparse_fronts(support)), cache(lambda: cover(support))
 
     def descend(most_steps: int) -> Solution:

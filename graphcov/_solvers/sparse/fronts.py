@@ -112,31 +112,41 @@ def _elimination_tree(
 
 @Kernel
 def _postorder(order: Array, parent: Array, degree: Array) -> Array:
-    """An equivalent order in which each subtree is a run, and a clique's vertices are adjacent."""
+    """An equivalent order in which each subtree is a run, and a front's pivots are adjacent.
+
+    A front's largest child comes first, so that only about log p blocks are ever needed at once.
+    """
     size = len(order)
-    subtree = np.ones(size, np.int64)
-    twin = np.full(size, -1)
+    subtree, twin = np.ones(size + 1, np.int64), np.full(size, -1)
+    subtree[size] = 0
     for vertex in order:
         if parent[vertex] >= 0:
             subtree[parent[vertex]] += subtree[vertex]
             if degree[vertex] == degree[parent[vertex]] + 1:
                 twin[parent[vertex]] = vertex
-    result = np.empty(size, np.int64)
-    rank = np.empty(size, np.int64)
-    next_free = np.empty(size, np.int64)
-    next_root = 0
-    for index in range(size - 1, -1, -1):
-        vertex = order[index]
+    # A front goes by its last pivot. Its largest child is `size` if it has none.
+    front, largest = np.arange(size), np.full(size, size)
+    for vertex in order[::-1]:
+        above = parent[vertex]
+        if above >= 0 and twin[above] == vertex:
+            front[vertex] = front[above]
+        elif above >= 0 and subtree[vertex] > subtree[largest[front[above]]]:
+            largest[front[above]] = vertex
+    result, rank = np.empty(size, np.int64), np.empty(size, np.int64)
+    next_free, next_root = np.empty(size, np.int64), 0
+    for vertex in order[::-1]:
         above = parent[vertex]
         if above < 0:
-            begin = next_root
-            next_root += subtree[vertex]
+            begin, next_root = next_root, next_root + subtree[vertex]
         elif twin[above] == vertex:
             begin = rank[above] - subtree[vertex]
+        elif largest[front[above]] == vertex:
+            begin = rank[front[above]] + 1 - subtree[front[above]]
         else:
-            begin = next_free[above]
-            next_free[above] += subtree[vertex]
-        next_free[vertex], rank[vertex] = begin, begin + subtree[vertex] - 1
+            begin = next_free[front[above]]
+            next_free[front[above]] += subtree[vertex]
+        next_free[vertex] = begin + subtree[largest[vertex]]
+        rank[vertex] = begin + subtree[vertex] - 1
         result[rank[vertex]] = vertex
     return result
 

@@ -8,7 +8,12 @@ from graphcov._core.labels import Labels
 from graphcov._inputs.graph import read_graph
 from graphcov._solvers.sparse.fronts import analyse
 from graphcov._solvers.sparse.multifrontal import selected_inverse
-from graphcov._solvers.sparse.ordering import minimum_degree_order, perfect_order, sparse_fronts
+from graphcov._solvers.sparse.ordering import (
+    chordal_fronts,
+    minimum_degree_order,
+    perfect_order,
+    sparse_fronts,
+)
 
 
 def pattern_of(graph):
@@ -51,6 +56,14 @@ def test_minimum_degree_fills_a_grid_less_than_its_natural_order(side):
 def test_a_large_cube_is_dissected():
     cube = pattern_of(nx.grid_graph([18, 18, 18]))
     assert sparse_fronts(cube).cost < analyse(cube, minimum_degree_order(cube), np.inf).cost / 2
+
+
+@pytest.mark.parametrize("find", [chordal_fronts, sparse_fronts])
+def test_leaves_along_a_band_do_not_keep_its_blocks_waiting(find):
+    graph = nx.Graph((i, j) for i in range(600) for j in range(i + 1, min(i // 2 * 2 + 20, 600)))
+    graph.add_edges_from((i, 600 + i) for i in range(600))
+    fronts = find(pattern_of(graph))
+    assert fronts.block_room < 10 * fronts.widest**2
 
 
 def test_a_fill_that_cannot_fit_is_refused(monkeypatch):
