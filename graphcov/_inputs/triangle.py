@@ -40,8 +40,9 @@ class Triangle:
             for start in range(0, size, height):
                 rows, stop = matrix[start : start + height], start + height
                 strip = values[used : used + len(rows) * (size - start)].reshape(len(rows), -1)
+                # The product comes first, since it fetches rows faster than a copy does.
+                gaps[start:] += weights[start:stop] @ rows[:, start:]
                 strip[:] = rows[:, start:]
-                gaps[start:] += weights[start:stop] @ strip
                 gaps[start:stop] -= (rows[:, :stop] @ weights[:stop]).conj()
                 offsets[start:stop] = used - start + (size - start) * vertices[: len(rows)]
                 used += strip.size
