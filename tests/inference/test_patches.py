@@ -35,7 +35,8 @@ def ratios(fit, monkeypatch):
     monkeypatch.setattr(standard_errors, "MOST_WORK", 0)
     monkeypatch.setattr(standard_errors, "MOST_WORK_IF_FEW", 0)
     local = fit.edges()
-    assert "approximate" in local.attrs["note"] and "approximate" not in repr(exact)
+    assert "approximate" in local.attrs["note"]
+    assert "approximate" not in exact.attrs.get("note", "")
     widths = [
         np.array([table["standard_error"], table["partial_upper"] - table["partial_lower"]])
         for table in (local, exact)
