@@ -42,18 +42,22 @@ def fill_newton(R: Array, graph: Pattern, fronts: Fronts) -> Array | None:
         weights[tuple(members[pivots:])] -= 1
     del weights[()]
     W, fill = R.copy(), Basis.on(filled & ~graph.mask(), np.iscomplexobj(R))
-    squared_decrement = np.inf
     try:
         for _ in range(MOST_STEPS):
             K, hessian = _clique_formula(W, weights, fill)
+            gradient = fill.inner(K)
+            step = np.linalg.solve(hessian, gradient)
+            squared_decrement = 2 * float(step @ gradient)
+            if squared_decrement > FULL_STEP:
+                W += _shortened(fill.combine(step), squared_decrement, W, weights)
+            else:
+                W += fill.combine(step)
             if squared_decrement < LAST_STEP:
                 break
-            step = np.linalg.solve(hessian, fill.inner(K))
-            squared_decrement = 2 * float(step @ fill.inner(K))
-            W += _shortened(fill.combine(step), squared_decrement, W, weights)
+        no_unknowns = fill.part(slice(0))  # The last K needs no Hessian.
+        return _clique_formula(W, weights, no_unknowns)[0][graph.positions]
     except np.linalg.LinAlgError:
         return None
-    return K[graph.positions]
 
 
 def _shortened(step: Array, squared_decrement: float, W: Array, weights: Counter) -> Array:

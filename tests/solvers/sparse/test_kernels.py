@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
-from graphcov._solvers.sparse import chordal, lbfgs, multifrontal, ordering
+from graphcov._solvers.sparse import chordal, lbfgs, multifrontal, ordering, preconditioner
 from graphcov._solvers.sparse.coarse import CoarseCorrection
 from graphcov._solvers.sparse.fronts import analyse
 from graphcov._solvers.sparse.preconditioner import cover, precondition
@@ -184,3 +184,14 @@ def test_the_two_loops_apply_the_updates_of_bfgs(steps, is_complex):
 
     found = history.direction(gradient, lambda V: V, rescale=True)
     assert_allclose(found, -updated(gradient, moves[-lbfgs.MEMORY :]), atol=1e-12)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("width", [2, 3, 4, 5, preconditioner.WIDE, preconditioner.WIDE + 3])
+def test_one_clique_of_any_width_gives_the_same_product(width, is_complex):
+    rng, pattern, shape = np.random.default_rng(0), Pattern.complete(width), (2, width, 40)
+    X = rng.normal(size=shape) + (1j * rng.normal(size=shape) if is_complex else 0)
+    Sigma, V = X @ X.conj().swapaxes(1, 2) / 40
+    P, A = precondition(cover(pattern), Sigma[pattern.positions], width), np.linalg.inv(Sigma)
+    expected = A @ V @ A - np.diag(P.overlap * V.diagonal())
+    np.testing.assert_allclose(P(V[pattern.positions]), expected[pattern.positions], atol=1e-10)
