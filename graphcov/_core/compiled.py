@@ -57,6 +57,7 @@ class Kernel:
     def compiled(self) -> Any:
         import numba
 
+        Kernel.always_compile()  # Most of the wait is for numba, and it is over.
         reordering = {"reassoc", "contract", "nsz"}  # NaN and infinity keep their meaning.
         options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
         options |= dict.fromkeys(["forceinline", "no_cpython_wrapper"], self.is_step)

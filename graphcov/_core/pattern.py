@@ -68,7 +68,7 @@ class Pattern(Stored):
 
     @property
     def degrees(self) -> Array:
-        return np.diff(self.adjacency[0])
+        return np.bincount(self.rows, None, self.size) + np.bincount(self.cols, None, self.size)
 
     def around(self, vertices: Array) -> tuple[Array, Array]:
         """The neighbours of each of these vertices in turn, and the edges to them."""

@@ -12,7 +12,7 @@ from graphcov._estimation.likelihood import MaximumLikelihood
 from graphcov._estimation.missing import estimate
 from graphcov._estimation.record import Estimator, Record
 from graphcov._inputs.incomplete import Incomplete
-from graphcov._inputs.moments import Moments, Sample
+from graphcov._inputs.moments import Moments, Sample, divided
 from graphcov._solvers.lasso.newton import penalty_of
 from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.solve import solve_lasso
@@ -103,17 +103,17 @@ class Lasso(Estimator):
     def solve(self, sample: Sample, start: Estimate | None) -> tuple[Record, Estimate]:
         """The fit, and its form on the correlation scale, which can `start` a nearby problem."""
         moments = sample.summary()
-        S = moments.covariance
+        unpenalised = moments.entries(Pattern.empty(self.keep.size)).real
         # K_ii is positive, so a penalty on it acts as an addition to S_ii.
-        variances = diagonal(S) + self._diagonal_penalty()
+        variances = unpenalised + self._diagonal_penalty()
         with moments.variables.naming_errors():
             scale = standard_deviations(variances)
             products = outer(scale)
-            R, penalties = S / products, self.pair_penalties(products)
+            R, penalties = divided(moments, products), self.pair_penalties(products)
             np.fill_diagonal(R, 1)
             self._require_felt(variances, R, penalties)
             # Meet tol on the scale of S too, if the diagonal's penalty has not swamped that.
-            tol = self.tol * max((diagonal(S) / variances).min(), 0.01)
+            tol = self.tol * max((unpenalised / variances).min(), 0.01)
             result, method = self._solve_scaled(moments, R, penalties, tol, start)
         if not result.error <= self.tol:
             raise ConvergenceError(

@@ -10,7 +10,7 @@ from graphcov._core.constraints import Constraints
 from graphcov._core.labels import Labels
 from graphcov._core.pattern import Pattern
 from graphcov._estimation.record import Estimator, Record
-from graphcov._inputs.moments import Sample
+from graphcov._inputs.moments import Sample, divided
 from graphcov._solvers.dispatch import solve
 from graphcov._solvers.existence import largest_precisions
 from graphcov._solvers.solution import Solution
@@ -39,7 +39,7 @@ class MaximumLikelihood(Estimator):
             scale = standard_deviations(covariances[: support.size].real)
             products = support.products(scale)
             target = covariances / products
-            whole = cache(lambda: sample.summary().covariance / outer(scale))
+            whole = cache(lambda: divided(sample.summary(), outer(scale)))
             solution = solve(target, whole, constraints.scaled(scale), self.tol)
         entries = np.where(constraints.free, solution.entries / products, constraints.values)
         if not solution.meets(self.tol):

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphcov._core.arrays import Array, frozen, inverse_and_log_det, outer
+from graphcov._core.arrays import Array, frozen, outer
 from graphcov._core.constraints import Constraints
 from graphcov._core.gaussian import covariance_parameters
 from graphcov._core.labels import Labels
@@ -16,6 +16,7 @@ from graphcov._core.pattern import Pattern
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.origin import Origin
+from graphcov._solvers.whole_inverse import whole_inverse
 from graphcov.storage import Stored
 
 
@@ -101,8 +102,8 @@ class Record(Stored):
     @cached_property
     def covariance(self) -> Array:
         entries, scale = self.balanced()
-        inverse = inverse_and_log_det(self.dense(entries, copies=4), overwrite=True)[0]
-        return frozen(inverse / outer(scale))
+        self._require_room(4)
+        return frozen(whole_inverse(self.support, entries)[0] / outer(scale))
 
     def balanced(self) -> tuple[Array, Array]:
         """The entries of K for the variables x × scale, at which its diagonal is 1; and scale."""
@@ -115,14 +116,17 @@ class Record(Stored):
         entries[: self.support.size] = 1
         return entries
 
-    def dense(self, entries: Array, copies: int = 1) -> Array:
+    def dense(self, entries: Array) -> Array:
+        self._require_room(1)
+        return self.support.dense(entries)
+
+    def _require_room(self, copies: int) -> None:
         size = self.support.size
         require_memory(
-            copies * entries.itemsize * size**2,
+            copies * self.entries.itemsize * size**2,
             f"A dense {size:,} × {size:,} matrix",
             "Use sparse_precision or edges().",
         )
-        return self.support.dense(entries)
 
     def model(self, quantity: str) -> Constraints:
         """The prescribed entries, without which there is no such `quantity`."""

@@ -22,6 +22,7 @@ from graphcov._estimation.record import Record
 from graphcov._inference import fisher
 from graphcov._inference.influence import complete, lost_information
 from graphcov._solvers.sparse.factor import SparseFactor
+from graphcov._solvers.whole_inverse import whole_inverse
 
 # The degrees in a patch's core add up to at most the first number, and with its rings, the second.
 CORE, PATCH, RINGS = 120, 800, 2
@@ -79,7 +80,7 @@ def _covariances(
 ) -> tuple[Callable[[Array], Array], int]:
     """A way to any block of Σ, and the most neighbours for which it is accurate enough."""
     if graph.size <= MOST_EXACT:
-        whole = inverse_and_log_det(graph.dense(entries))[0]
+        whole = whole_inverse(graph, entries)[0]
         return lambda members: whole[np.ix_(members, members)], MOST_EXACT // 3
     count = max(LEAST_DRAWS, DRAWS_PER_NEIGHBOUR * int(np.quantile(degrees, 0.9)))
     require_memory(2 * count * entries[: graph.size].nbytes, "Finding the errors", "Use resample.")

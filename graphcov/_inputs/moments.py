@@ -313,6 +313,15 @@ class Rows(Sample):
         return copy
 
 
+def divided(moments: Moments, products: Array) -> Array:
+    """S over a matrix, entry by entry. An S that is folded stays so."""
+    if not isinstance(held := vars(moments)["held"], Triangle):
+        return held / products
+    matrix = held.unfolded()
+    matrix /= products
+    return matrix
+
+
 def _read_mean(mean: Any, labels: Labels, data: Array) -> Array:
     vector = read_vector(mean, "The mean", labels)
     if np.iscomplexobj(vector) and not np.iscomplexobj(data):

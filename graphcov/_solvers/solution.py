@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphcov._core.arrays import Array, inverse_and_log_det, is_definite
+from graphcov._core.arrays import Array, is_definite
 from graphcov._core.constraints import Constraints
+from graphcov._solvers.whole_inverse import whole_inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ def certify(
     """Measure K against `target`, the entries of S. `inverse` is K⁻¹ and log det K, if known."""
     support, entries = constraints.support, np.where(constraints.free, entries, constraints.values)
     try:
-        covariance, log_det = inverse or inverse_and_log_det(support.dense(entries))
+        covariance, log_det = inverse or whole_inverse(support, entries)
     except np.linalg.LinAlgError:
         return Solution(entries, np.nan, np.inf, exists, method)
     residual = constraints.on_free(target - covariance[support.positions])

@@ -9,8 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from graphcov._core.arrays import STRIP, Array, inverse_and_log_det
+from graphcov._core.arrays import STRIP, Array
 from graphcov._core.pattern import Pattern
+from graphcov._solvers.whole_inverse import whole_inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def assess(support: Pattern, entries: Array, R: Array, penalty: Array) -> Estima
     in size elsewhere.
     """
     try:
-        W, log_det = inverse_and_log_det(support.dense(entries), overwrite=True)
+        W, log_det = whole_inverse(support, entries)
     except np.linalg.LinAlgError:
         return None
     places = support.positions[0] * len(W) + support.positions[1]

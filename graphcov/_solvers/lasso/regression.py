@@ -9,6 +9,7 @@ import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
+from graphcov._solvers.row_products import subtract_four, subtract_product
 
 # The bytes in a cache line, and in the widest of a processor's vectors.
 LINE = 64
@@ -47,23 +48,6 @@ def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, 
 
 
 @Step
-def subtract_product(G: Array, places: Array, b: Array, target: Array) -> None:
-    """Take bG from the target."""
-    for four in range(len(places) // 4):
-        a = 4 * four
-        rows = places[a], places[a + 1], places[a + 2], places[a + 3]
-        _subtract_four(target, G, rows, (b[a], b[a + 1], b[a + 2], b[a + 3]))
-
-
-@Step
-def _subtract_four(target: Array, G: Array, rows: tuple, multiples: tuple) -> None:
-    """Multiples of four rows at once, so that the target is written less often."""
-    (i0, i1, i2, i3), (m0, m1, m2, m3) = rows, multiples
-    for c in range(len(target)):
-        target[c] -= m0 * G[i0, c] + m1 * G[i1, c] + m2 * G[i2, c] + m3 * G[i3, c]
-
-
-@Step
 def _descend(G: Array, places: Array, residual: Array, penalty: Array, b: Array) -> float:
     """One pass of coordinate descent. Each move waits for the last, so they go four at a time."""
     longest = penalty.dtype.type(0)
@@ -76,7 +60,7 @@ def _descend(G: Array, places: Array, residual: Array, penalty: Array, b: Array)
         left = residual[i3] - m0 * G[i0, i3] - m1 * G[i1, i3] - m2 * G[i2, i3]
         m3 = _move(b, penalty, a + 3, left)
         longest = max(longest, abs(m0), abs(m1), abs(m2), abs(m3))
-        _subtract_four(residual, G, rows, (m0, m1, m2, m3))
+        subtract_four(residual, G, rows, (m0, m1, m2, m3))
     return longest
 
 

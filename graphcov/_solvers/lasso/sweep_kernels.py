@@ -12,8 +12,9 @@ import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
-from graphcov._solvers.lasso.regression import LINE, lined_up, modulus, regress, subtract_product
+from graphcov._solvers.lasso.regression import LINE, lined_up, modulus, regress
 from graphcov._solvers.lasso.sweep_state import SweepState
+from graphcov._solvers.row_products import subtract_product
 
 # A pair whose gap has reached this share of its penalty may be about to become an edge.
 NEARLY_ACTIVE = 0.97
