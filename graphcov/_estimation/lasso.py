@@ -15,6 +15,7 @@ from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Moments, Sample, divided
 from graphcov._solvers.lasso.newton import penalty_of
 from graphcov._solvers.lasso.optimality import Estimate
+from graphcov._solvers.lasso.penalty import Penalty
 from graphcov._solvers.lasso.solve import solve_lasso
 from graphcov.errors import ConvergenceError
 
@@ -49,17 +50,17 @@ class Lasso(Estimator):
         return Constraints.of_graph(Pattern.from_mask(free & outer(free.diagonal())))
 
     def _all_penalties(self) -> Array:
-        penalties = self.pair_penalties(np.ones((self.keep.size,) * 2))
+        penalties = self._pair_penalties(np.ones(self.keep.size)).dense()
         np.fill_diagonal(penalties, self._diagonal_penalty())
         return penalties
 
-    def pair_penalties(self, products: Array) -> Array:
-        """The penalties for variables divided by a scale, written over that scale's products."""
-        penalties = np.divide(self.penalty, products, out=products)
+    def _pair_penalties(self, scale: Array) -> Penalty:
+        """For the variables divided by a scale."""
+        is_uniform = not (self.penalty.ndim or self.keep.edge_count or self.zeros.edge_count)
+        given = np.full((1 if is_uniform else len(scale), len(scale)), self.penalty)
         for pattern, value in ((self.keep, 0), (self.zeros, np.inf)):
-            penalties[pattern.rows, pattern.cols] = penalties[pattern.cols, pattern.rows] = value
-        np.fill_diagonal(penalties, 0)
-        return penalties
+            given[pattern.rows, pattern.cols] = given[pattern.cols, pattern.rows] = value
+        return Penalty(given, scale)
 
     def _diagonal_penalty(self) -> Array:
         if not self.penalize_diagonal:
@@ -108,8 +109,7 @@ class Lasso(Estimator):
         variances = unpenalised + self._diagonal_penalty()
         with moments.variables.naming_errors():
             scale = standard_deviations(variances)
-            products = outer(scale)
-            R, penalties = divided(moments, products), self.pair_penalties(products)
+            R, penalties = divided(moments, outer(scale)), self._pair_penalties(scale)
             np.fill_diagonal(R, 1)
             self._require_felt(variances, R, penalties)
             # Meet tol on the scale of S too, if the diagonal's penalty has not swamped that.
@@ -127,25 +127,26 @@ class Lasso(Estimator):
         details = {"method": f"graphical lasso: {method}", "optimality_error": result.error}
         return Record.of(sample, support, entries, log_det, estimator=self, **details), result
 
-    def _require_felt(self, variances: Array, R: Array, penalties: Array) -> None:
+    def _require_felt(self, variances: Array, R: Array, penalties: Penalty) -> None:
         """Where R is singular, K grows to 1/penalty, and the rounding in its inverse with it."""
         shares = self.penalty.max(where=self.penalty < np.inf, initial=0) / variances
         faint = (shares > 0) & (shares * self.tol < np.finfo(float).eps)
         if faint.any():
             among = np.ix_(faint, faint)
-            if np.isfinite(penalties[among]).all() and not is_definite(R[among]):
+            if np.isfinite(penalties.dense()[among]).all() and not is_definite(R[among]):
                 cause = f"S is singular, and the penalty is only {shares.min():.0e} of a variance."
                 raise ConvergenceError(f"{cause} {UNITS}", None, np.inf)
 
     def _solve_scaled(
-        self, moments: Moments, R: Array, penalties: Array, tol: float, start: Estimate | None
+        self, moments: Moments, R: Array, penalties: Penalty, tol: float, start: Estimate | None
     ) -> tuple[Estimate, str]:
         """Fit the unpenalised pairs alone first: if they have no estimate, nor has the whole."""
-        if np.count_nonzero(penalties == 0) == len(R):
+        is_free = penalties.free()
+        if np.count_nonzero(is_free) == len(R):
             return solve_lasso(R, penalties, tol, start)
-        is_graph = not ((penalties > 0) & (penalties < np.inf)).any()
+        is_graph = (is_free | (penalties.given == np.inf)).all()
         if start is None or is_graph:
-            graph = Constraints.of_graph(Pattern.from_mask(penalties == 0))
+            graph = Constraints.of_graph(Pattern.from_mask(is_free))
             advice = "These pairs have no penalty: a positive one would also serve."
             with moments.variables.naming_errors(advice):
                 free = MaximumLikelihood(graph, tol=self.tol).fit(replace(moments, covariance=R))

@@ -12,6 +12,7 @@ from graphcov._core.arrays import Array, hermitian_part, inverse_and_log_det, lo
 from graphcov._core.progress import progress
 from graphcov._solvers.lasso.newton_equations import along_signs, solve_newton
 from graphcov._solvers.lasso.optimality import Estimate, assess, nonzero_part
+from graphcov._solvers.lasso.penalty import Penalty
 from graphcov.errors import NoEstimateError
 
 # About ten rounds of a few steps are usual. These limits only stop what rounding has stalled.
@@ -40,7 +41,7 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Estimate | None = 
     result is above `tol` only if rounding prevents better.
     """
     K = start.precision if start else np.eye(len(R), dtype=R.dtype)
-    first = assess(*nonzero_part(K), R, penalty)
+    first = _assess(K, R, penalty)
     assert first is not None
     best = polish(first, R, penalty, tol)
     centre, W = best.precision, best.covariance
@@ -58,7 +59,7 @@ def newton_lasso(R: Array, penalty: Array, tol: float, start: Estimate | None = 
                 centre, reach = K, 8 * reach
             else:
                 failures, reach = failures + 1, reach / 5
-            current = assess(*nonzero_part(K), R, penalty)
+            current = _assess(K, R, penalty)
             if current is None:
                 continue
             # Then the objective falls without limit along the multiples of K.
@@ -99,11 +100,15 @@ def polish(current: Estimate, R: Array, penalty: Array, tol: float, wary: bool =
                 break
             moving &= ~crossed
             shift[crossed], trial[crossed] = -K[crossed], 0
-        candidate = assess(*nonzero_part(trial), R, penalty)
+        candidate = _assess(trial, R, penalty)
         if candidate is None or not candidate.error < 0.9 * current.error:
             return current
         current = candidate
     return current
+
+
+def _assess(K: Array, R: Array, penalty: Array) -> Estimate | None:
+    return assess(*nonzero_part(K), R, Penalty.of(penalty))
 
 
 def _proximal_point(

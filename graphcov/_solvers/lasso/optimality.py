@@ -11,6 +11,7 @@ import numpy as np
 
 from graphcov._core.arrays import STRIP, Array
 from graphcov._core.pattern import Pattern
+from graphcov._solvers.lasso.penalty import Penalty
 from graphcov._solvers.whole_inverse import whole_inverse
 
 
@@ -41,7 +42,7 @@ def nonzero_part(K: Array) -> tuple[Pattern, Array]:
     return support, K[support.positions]
 
 
-def assess(support: Pattern, entries: Array, R: Array, penalty: Array) -> Estimate | None:
+def assess(support: Pattern, entries: Array, R: Array, penalty: Penalty) -> Estimate | None:
     """K with its largest violation of the optimality conditions; None unless it is definite.
 
     The gap K⁻¹ − R must equal penalty · sign K where K is not zero, and be at most the penalty
@@ -52,8 +53,10 @@ def assess(support: Pattern, entries: Array, R: Array, penalty: Array) -> Estima
     except np.linalg.LinAlgError:
         return None
     places = support.positions[0] * len(W) + support.positions[1]
-    error = abs(W.take(places) - R.take(places) - penalty.take(places) * np.sign(entries)).max()
+    gaps = W.take(places) - R.take(places)
+    gaps[len(W) :] -= penalty.on_edges(support) * np.sign(entries[len(W) :])
+    error = abs(gaps).max()
     for start in range(0, len(W), STRIP):
         part = np.s_[start : start + STRIP, start:]
-        error = max(error, (abs(W[part] - R[part]) - penalty[part]).max())
+        error = max(error, (abs(W[part] - R[part]) - penalty.block(*part)).max())
     return Estimate(support, entries, W, float(error), log_det)

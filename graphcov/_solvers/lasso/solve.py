@@ -18,6 +18,7 @@ from graphcov._core.arrays import Array, is_definite
 from graphcov._core.compiled import Kernel
 from graphcov._solvers.lasso.newton import newton_lasso, unbounded
 from graphcov._solvers.lasso.optimality import Estimate
+from graphcov._solvers.lasso.penalty import Penalty, pair_penalty
 from graphcov._solvers.lasso.sweeps import sweep_lasso
 from graphcov.errors import NoEstimateError
 
@@ -29,11 +30,11 @@ NEARLY_ALL = 0.85
 
 
 def solve_lasso(
-    R: Array, penalty: Array, tol: float, start: Estimate | None = None
+    R: Array, penalty: Penalty, tol: float, start: Estimate | None = None
 ) -> tuple[Estimate, str]:
     """Minimise tr RK − log det K + Σ penalty_ij |K_ij|. Returns the result and the methods used.
 
-    R has a unit diagonal and the penalty a zero one. The caller sees whether `tol` was met.
+    R has a unit diagonal. The caller sees whether `tol` was met.
     """
     p, parts = len(R), components(R, penalty)
     size = sum(map(len, parts))
@@ -45,7 +46,7 @@ def solve_lasso(
         block = np.ix_(part, part)
         near = start and Estimate.of(start.precision[block], start.covariance[block])
         try:
-            result, method = _solve_connected(R[block], penalty[block], tol, near, small)
+            result, method = _solve_connected(R[block], penalty.among(part), tol, near, small)
         except NoEstimateError as failure:
             raise NoEstimateError(str(failure), part[np.array(failure.variables)]) from None
         results.append(result)
@@ -58,17 +59,17 @@ def solve_lasso(
     return Estimate.of(K, W, error, log_det), max(methods, key=len, default="closed form")
 
 
-def components(R: Array, penalty: Array) -> list[Array]:
+def components(R: Array, penalty: Penalty) -> list[Array]:
     """The solution's connected components, which are those of the pairs with |R| > penalty.
 
     Isolated variables are left out.
     """
-    order, ends = _search.for_steps(R.size / 2)(R, penalty)
+    order, ends = _search.for_steps(R.size / 2)(R, *penalty)
     return [np.sort(order[begin:end]) for begin, end in pairwise(ends) if end - begin > 1]
 
 
 @Kernel
-def _search(R: Array, penalty: Array) -> tuple[Array, Array]:
+def _search(R: Array, given: Array, scale: Array) -> tuple[Array, Array]:
     """The variables, a component after another. Only those not yet reached are ever compared."""
     order, ends = np.arange(len(R)), np.zeros(len(R) + 1, np.int64)
     count = reached = 0
@@ -76,7 +77,7 @@ def _search(R: Array, penalty: Array) -> tuple[Array, Array]:
         vertex, reached = order[place], max(reached, place + 1)
         for k in range(reached, len(R)):
             other = order[k]
-            if abs(R[vertex, other]) > penalty[vertex, other]:
+            if abs(R[vertex, other]) > pair_penalty(given, scale, vertex, other):
                 order[k], order[reached] = order[reached], other
                 reached += 1
         if reached == place + 1:
@@ -86,7 +87,7 @@ def _search(R: Array, penalty: Array) -> tuple[Array, Array]:
 
 
 def _solve_connected(
-    R: Array, penalty: Array, tol: float, start: Estimate | None, small: bool
+    R: Array, penalty: Penalty, tol: float, start: Estimate | None, small: bool
 ) -> tuple[Estimate, str]:
     # Newton's method costs more sweeps the larger the problem is, so wait longer before using it.
     swept = None if small else sweep_lasso(R, penalty, tol, start, patience=20 + len(R) // 2)
@@ -94,14 +95,14 @@ def _solve_connected(
     if swept and (swept.error <= tol or swept.entries.real.max() * np.finfo(float).eps > tol / 10):
         result, method = swept, "sweeps"
     else:
-        result = newton_lasso(R, penalty, tol, swept or start)
+        result = newton_lasso(R, penalty.dense(), tol, swept or start)
         method = "sweeps, then Newton" if swept else "Newton"
     if result.error <= tol and not _exists(result, R, penalty):
         raise unbounded(result.precision)
     return result, method
 
 
-def _exists(result: Estimate, R: Array, penalty: Array) -> bool:
+def _exists(result: Estimate, R: Array, penalty: Penalty) -> bool:
     """Whether a definite matrix lies within the penalty of R: the error also shrinks if none does.
 
     One lies within the error of K⁻¹, entry by entry, and ‖K‖ bounds the eigenvalues of K. A
@@ -111,5 +112,5 @@ def _exists(result: Estimate, R: Array, penalty: Array) -> bool:
     if len(R) * result.error * norm < 1:
         return True
     gap = result.covariance - R
-    nearest = R + np.sign(gap) * np.minimum(abs(gap), penalty)
+    nearest = R + np.sign(gap) * np.minimum(abs(gap), penalty.dense())
     return is_definite(nearest) or is_definite(R + 1e-10 * np.eye(len(R)))

@@ -12,7 +12,8 @@ import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
-from graphcov._solvers.lasso.regression import LINE, lined_up, modulus, regress
+from graphcov._solvers.lasso.penalty import pair_penalty
+from graphcov._solvers.lasso.regression import LINE, modulus, regress
 from graphcov._solvers.lasso.sweep_state import SweepState
 from graphcov._solvers.row_products import subtract_product
 
@@ -25,8 +26,9 @@ SHORT_ROW = 128
 
 
 class _Row(NamedTuple):
-    """Room for one regression. The first three go by member, and the others by variable."""
+    """Room for one regression. The first four go by member, and the others by variable."""
 
+    places: Array  # 0, 1, 2, …
     members: Array
     b: Array
     weights: Array  # the members' penalties
@@ -48,8 +50,9 @@ def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, ov
     p, numbers, reals = len(state.R), state.W.dtype, state.W.real.dtype
     by_member = np.empty(p + 4, np.uint32), np.empty(p + 4, numbers), np.empty(p + 4, reals)
     flags, change = np.zeros(p // 8 * 8 + 8, np.bool_), reals.type(0)
+    places = np.arange(p + 4, dtype=np.uint32)
     r, old_gap = np.empty(p, numbers), np.empty(p, numbers)
-    row = _Row(*by_member, r, state.W[p], old_gap, np.empty(p, reals), flags)
+    row = _Row(places, *by_member, r, state.W[p], old_gap, np.empty(p, reals), flags)
     for j in state.order[start:stop]:
         size = _choose_row(state, row, j, tol, reals.type(slack))
         change = _largest_change(row.gap, row.old_gap, change)
@@ -61,9 +64,9 @@ def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, ov
 @Step
 def _choose_row(state: SweepState, row: _Row, j: int, tol: float, slack: float) -> int:
     """Regress variable j on the others, starting from its old slopes. Returns how many it has."""
-    r, penalty, size, real = row.r, state.penalty[j], state.counts[j], row.limit.dtype.type
+    r, size, real = row.r, state.counts[j], row.limit.dtype.type
     for c in range(len(r)):
-        r[c], row.limit[c] = state.R[j, c], penalty[c]
+        r[c], row.limit[c] = state.R[j, c], pair_penalty(state.given, state.scale, j, c)
     for c in range(len(r)):
         row.old_gap[c] = r[c] - state.W[j, c]
     for a in range(size):
@@ -73,7 +76,7 @@ def _choose_row(state: SweepState, row: _Row, j: int, tol: float, slack: float) 
     # The margin is just negative, so that a pair with no penalty always counts.
     found = _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(-1e-30), row.flags)
     for _ in range(MOST_ENLARGEMENTS):
-        size = _regress_row(state.W, penalty, row, _admit(row, size, found), tol)
+        size = _regress_row(state, row, j, _admit(row, size, found), tol)
         found = _flag_violators(row.gap, row.limit, slack, 32 + 2 * size, row.flags)
         if not found:
             break
@@ -98,18 +101,18 @@ def _replace_row(state: SweepState, row: _Row, j: int, size: int, over: float) -
 
 
 @Step
-def _regress_row(W: Array, penalty: Array, row: _Row, size: int, tol: float) -> int:
+def _regress_row(state: SweepState, row: _Row, j: int, size: int, tol: float) -> int:
     """Improve b and find its gap, with these members alone. Returns how many of them stay."""
     members, b, weights, r, gap = row.members, row.b, row.weights, row.r, row.gap
-    padded, kept = _in_fours(row, size), 0
+    W, padded, kept = state.W, _in_fours(row, size), 0
     for a in range(padded):
-        weights[a] = penalty[members[a]] if a < size else np.inf
+        weights[a] = pair_penalty(state.given, state.scale, j, members[a]) if a < size else np.inf
     for c in range(len(r)):
         gap[c] = r[c]
     if len(r) <= SHORT_ROW:
         regress(W, members[:padded], gap, weights, b, tol)
     else:
-        _regress_on_block(W, members[:padded], weights, b, tol)
+        _regress_on_block(W, state.room, row, padded, tol)
     for a in range(size):
         row.limit[members[a]], stays = weights[a] if b[a] == 0 else np.inf, b[a] != 0
         members[unsigned(kept)], b[unsigned(kept)] = members[a], b[a]
@@ -127,19 +130,19 @@ def _in_fours(row: _Row, size: int) -> int:
     return (size + 3) // 4 * 4
 
 
-@Kernel
-def _regress_on_block(W: Array, members: Array, weights: Array, b: Array, tol: float) -> None:
+@Step
+def _regress_on_block(W: Array, room: Array, row: _Row, size: int, tol: float) -> None:
     """On a copy of the members' part of W and of its spare row, which holds r."""
-    size, lanes = len(members), LINE // W.itemsize
+    lanes, members = LINE // W.itemsize, row.members
     width = (size + lanes - 1) // lanes * lanes
-    block, places = lined_up(size + 1, width, W.dtype), np.empty(size + 1, np.uint32)
+    block = room[: (size + 1) * width].reshape(size + 1, width)
     for a in range(size + 1):
-        i, places[a] = members[a] if a < size else np.uint32(len(W) - 1), a
+        i = members[a] if a < size else np.uint32(len(W) - 1)
         for c in range(lanes if size else 0):
             block[a, unsigned(width - lanes + c)] = 0
         for c in range(size):
             block[a, c] = W[i, members[c]]
-    regress(block, places[:size], block[size], weights, b, tol)
+    regress(block, row.places[:size], block[size], row.weights, row.b, tol)
 
 
 @Step

@@ -8,6 +8,7 @@ from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso.optimality import Estimate
+from graphcov._solvers.lasso.penalty import Penalty, pair_penalty
 from graphcov._solvers.lasso.regression import LINE, lined_up, modulus
 
 
@@ -18,8 +19,10 @@ class SweepState(NamedTuple):
     """
 
     R: Array
-    penalty: Array
+    given: Array  # and `scale`, which make up the penalty
+    scale: Array
     W: Array  # with zeros on its right, and a spare last row
+    room: Array  # for a copy of any part of W
     counts: Array
     members: Array
     slopes: Array
@@ -27,29 +30,31 @@ class SweepState(NamedTuple):
     order: Array  # in which a sweep takes the variables
 
     @classmethod
-    def near(cls, start: Estimate | None, R: Array, penalty: Array, dtype: np.dtype) -> Self:
+    def near(cls, start: Estimate | None, R: Array, penalty: Penalty, dtype: np.dtype) -> Self:
         """From the answer to a nearby problem, or else with no slopes."""
-        p, W, order = len(R), _padded(len(R), dtype), np.arange(len(R), dtype=np.uint64)
+        p, order = len(R), np.arange(len(R), dtype=np.uint64)
+        W, room = _padded(p, dtype)
         members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
         if start:
             W[:p, :p] = start.covariance
-        _move_towards.compiled(R, penalty, W, 0.0 if start else -1.0)
+        _move_towards.compiled(R, *penalty, W, 0.0 if start else -1.0)
+        matrices = R, *penalty, W, room
         if start is None:
-            return cls(R, penalty, W, np.zeros(p, np.int64), members, slopes, np.ones(p), order)
+            return cls(*matrices, np.zeros(p, np.int64), members, slopes, np.ones(p), order)
         starts, neighbours, edges = start.support.adjacency
         counts, variances = np.diff(starts), 1 / start.entries[:p].real
         own, entries = np.repeat(np.arange(p), counts), start.entries[p + edges]
         places = np.arange(len(own)) - starts[own], own
         members[places] = neighbours
         slopes[places] = -np.where(own < neighbours, entries, entries.conj()) * variances[own]
-        return cls(R, penalty, W, counts, members, slopes, variances, order)
+        return cls(*matrices, counts, members, slopes, variances, order)
 
     def refined(self) -> Self:
         """The same state in R's own precision."""
         p, used = len(self.R), np.arange(self.counts.max())[:, None] < self.counts
-        W, slopes = _padded(p, self.R.dtype), np.empty_like(self.R)
+        (W, room), slopes = _padded(p, self.R.dtype), np.empty_like(self.R)
         W[:p, :p], slopes[: len(used)][used] = self.W[:p, :p], self.slopes[: len(used)][used]
-        return self._replace(W=W, slopes=slopes)
+        return self._replace(W=W, room=room, slopes=slopes)
 
     def precision(self) -> tuple[Pattern, Array]:
         """K, whose row j is (1, −b) over its variance. Rows i and j each give half of K_ij."""
@@ -85,7 +90,7 @@ def _join(counts: Array, members: Array, slopes: Array, variances: Array) -> tup
 
 
 @Kernel
-def _move_towards(R: Array, penalty: Array, W: Array, ignored: float) -> None:
+def _move_towards(R: Array, given: Array, scale: Array, W: Array, ignored: float) -> None:
     """Replace W by R, moved towards W as far as the penalties above `ignored` allow.
 
     W stands for I, or for a definite matrix that already has R's free entries, up to its tolerance.
@@ -95,22 +100,25 @@ def _move_towards(R: Array, penalty: Array, W: Array, ignored: float) -> None:
     for i in range(len(R)):
         is_too_far = False  # Looking for one uses vector instructions, and a minimum does not.
         for j in range(i):
-            room = penalty[i, j]
+            room = pair_penalty(given, scale, i, j)
             is_too_far |= (ignored < room) & (room < share * modulus(W[i, j] - R[i, j]))
         for j in range(i if is_too_far else 0):
-            if ignored < penalty[i, j] < share * modulus(W[i, j] - R[i, j]):
-                share = penalty[i, j] / modulus(W[i, j] - R[i, j])
+            room = pair_penalty(given, scale, i, j)
+            if ignored < room < share * modulus(W[i, j] - R[i, j]):
+                share = room / modulus(W[i, j] - R[i, j])
     for i in range(len(R)):
         for j in range(len(R)):
-            W[i, j] = R[i, j] + (share if penalty[i, j] > 0 else 0.0) * (W[i, j] - R[i, j])
+            is_held = pair_penalty(given, scale, i, j) == 0
+            W[i, j] = R[i, j] + (0.0 if is_held else share) * (W[i, j] - R[i, j])
+        W[i, i] = R[i, i]
 
 
-def _padded(p: int, dtype: np.dtype) -> Array:
-    """Zeros for W. Each row fills an odd number of whole cache lines.
+def _padded(p: int, dtype: np.dtype) -> tuple[Array, Array]:
+    """Zeros for W, and as much room again. Each row fills an odd number of whole cache lines.
 
     With an even number, the entries of a column would compete for a few places in the cache.
     """
     lanes = LINE // dtype.itemsize
     W = lined_up(p + 1, lanes * (-(-p // lanes) | 1), dtype)
     W[:] = 0
-    return W
+    return W, lined_up(p + 4, W.shape[1], dtype).ravel()

@@ -12,6 +12,7 @@ import numpy as np
 from graphcov._core.arrays import Array
 from graphcov._core.progress import progress
 from graphcov._solvers.lasso.optimality import Estimate, assess
+from graphcov._solvers.lasso.penalty import Penalty
 from graphcov._solvers.lasso.sweep_kernels import sweep
 from graphcov._solvers.lasso.sweep_state import SweepState
 
@@ -27,40 +28,43 @@ SINGLE_PATIENCE = 8
 INNER_SHARE, DEMANDING_INNER_SHARE = 0.03, 0.015
 # A little over-relaxation always helps, and much can cost W its definiteness.
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
+# K's error is about the first share of a sweep's change, over the square of the least variance.
+ERROR_SHARE, MOST_ERROR_SHARE = 0.12, 10
 # One call of the kernel updates about this many entries: few enough to hear Ctrl-C.
 ENTRIES_PER_CALL = 30_000
 
 
 def sweep_graph(R: Array, mask: Array, tol: float, patience: int = 10) -> Estimate | None:
     """Dempster's estimate for the graph in `mask`."""
-    return sweep_lasso(R, np.where(mask, 0.0, np.inf), tol, patience=patience)
+    return sweep_lasso(R, Penalty.of(np.where(mask, 0.0, np.inf)), tol, patience=patience)
 
 
 def sweep_lasso(
-    R: Array, penalty: Array, tol: float, start: Estimate | None = None, patience: int = 60
+    R: Array, penalty: Penalty, tol: float, start: Estimate | None = None, patience: int = 60
 ) -> Estimate | None:
     """Sweep until the error is below `tol`, or `patience` sweeps fail to cut the change to a third.
 
     `start` solves a nearby problem. If the sweeps crawl or break down, the result's error is above
     `tol`, or the result is None. A small error does not by itself show that the estimate exists.
     """
-    R, penalty = np.ascontiguousarray(R), np.ascontiguousarray(penalty)
+    R = np.ascontiguousarray(R)
     # Haste can cost W its definiteness. The second attempt starts cold, and solves each row well.
     hasty = _Sweeps(R, penalty, start, hasty=True).converge(tol, patience)
     return hasty or _Sweeps(R, penalty, None, hasty=False).converge(tol, patience)
 
 
 class _Sweeps:
-    def __init__(self, R: Array, penalty: Array, start: Estimate | None, hasty: bool) -> None:
+    def __init__(self, R: Array, penalty: Penalty, start: Estimate | None, hasty: bool) -> None:
         self.R, self.penalty, self.hasty = R, penalty, hasty
         # If R is singular, W is definite only by about the penalty. A few rows show its size.
-        self.most_slack = penalty[::16].min(where=penalty[::16] > 0, initial=np.inf) / 3
+        some = penalty.block(np.s_[::16], np.s_[:])
+        self.most_slack = some.min(where=some > 0, initial=np.inf) / 3
         is_resolved = self.most_slack > 10 * SINGLE_UNTIL_CHANGE
         self.single = hasty and len(R) >= SINGLE_FROM_SIZE and is_resolved
         halved = np.dtype(np.complex64 if np.iscomplexobj(R) else np.float32)
         self.state = SweepState.near(start, R, penalty, halved if self.single else R.dtype)
         if not hasty:  # If R is singular, rows with few free entries must raise W's rank first.
-            self.state.order[:] = np.count_nonzero(penalty == 0, axis=1).argsort(kind="stable")
+            self.state.order[:] = penalty.free().sum(axis=1).argsort(kind="stable")
         # Of a variable given the others. It bounds the least eigenvalue of W.
         self.least_variance = float(self.state.variances.min())
 
@@ -80,8 +84,7 @@ class _Sweeps:
             if len(changes) > 4 and len(changes) % 2:
                 overshoot = _better_overshoot(overshoot, np.sqrt(change / changes[-3]))
             overshoot = max(overshoot, LEAST_OVERSHOOT) if self.hasty else 0.0
-            # The error is about the next sweep's change, if only to take back this one's overshoot.
-            expected = change * min(max(3 * rate, 1.3 * overshoot), 1)
+            expected = change * min(ERROR_SHARE / self.least_variance**2, MOST_ERROR_SHARE)
             unresolved = self.single and assess_below * self.least_variance < SINGLE_LEAST_ERROR
             stalled = self.single and waited > SINGLE_PATIENCE
             if unresolved or stalled:
