@@ -29,12 +29,12 @@ from graphcov._solvers.feasibility import feasible_start
 from graphcov._solvers.lasso.sweeps import WORKING_COPIES, sweep_graph
 from graphcov._solvers.solution import Solution, certify
 from graphcov._solvers.sparse import chordal
-from graphcov._solvers.sparse.descent import MOST_STEPS, solve_sparse
 from graphcov._solvers.sparse.fill_newton import fill_newton, fill_newton_work
 from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.multifrontal import selected_inverse
 from graphcov._solvers.sparse.ordering import chordal_fronts, sparse_fronts
 from graphcov._solvers.sparse.preconditioner import cover
+from graphcov._solvers.sparse.solve import MOST_STEPS, solve_sparse
 from graphcov.errors import NoEstimateError
 
 CHORDAL = "closed form: chordal graph"

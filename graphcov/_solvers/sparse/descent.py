@@ -3,115 +3,70 @@
 The objective is tr SK − log det K, and its gradient S − K⁻¹. See the chapter "Computing at scale".
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
 from itertools import count
 from typing import NamedTuple
 
-import numpy as np
-
-from graphcov._core.arrays import SINGULAR, Array
+from graphcov._core.arrays import Array
 from graphcov._core.constraints import Constraints
-from graphcov._core.progress import progress
-from graphcov._solvers.solution import Solution, residual_proves_existence
-from graphcov._solvers.sparse import chordal
-from graphcov._solvers.sparse.coarse import CoarseCorrection
 from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.hubs import hub_fitter
 from graphcov._solvers.sparse.lbfgs import History, LinearMap
 from graphcov._solvers.sparse.multifrontal import selected_inverse
-from graphcov._solvers.sparse.preconditioner import Cover, precondition
-from graphcov.errors import NoEstimateError
-
-METHOD = "sparse L-BFGS"
-# Tens of steps are usual. Conjugate gradients would need at most one for each unknown.
-MOST_STEPS = 5000
-# Trial steps that keep leaving the cone show that K is nearly singular, and start the coarse
-# correction. On a small graph that costs more than it saves. It follows K every few steps.
-OVERSHOOTS, COARSE_FROM_SIZE, RENEWAL = 3, 1000, 4
-# A vertex with more neighbours causes such steps by itself, and then the correction does harm.
-COARSE_UP_TO_DEGREE = 50
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     entries: Array
     log_det: float
     gradient: Array
     inverse: Array  # as panels
 
 
-def solve_sparse(
-    target: Array,
-    constraints: Constraints,
-    start: Array,
-    fronts: Fronts,
-    cliques: Cover,
-    tol: float,
-    most_steps: int,
-) -> Solution:
-    """Iterate from the feasible `start` or a better guess. The caller sees if `tol` is met."""
-    points = _Descent(target, constraints, fronts).points(start, cliques)
-    if fronts.cost > 1e7:  # A bar would slow a small fit measurably.
-        points = iter(progress("Fitting", iterable=points))
-    entries, log_det, error, exists = start, np.nan, np.inf, False
-    for step, (entries, log_det, residual, inverse) in enumerate(points):  # noqa: B007
-        error, has_diverged = float(abs(residual).max()), entries.real.max() * SINGULAR > 1
-        last = step == min(len(target), most_steps) or has_diverged
-        if error <= tol or last:
-            exists = residual_proves_existence(entries, residual, constraints)
-            # On the filled graph, which is chordal, a completion needs only definite cliques.
-            exists = exists or chordal.complete(fronts, inverse + fronts.to_panels(residual))[1] < 0
-            if exists or last:
-                break
-    return Solution(entries, log_det, error, exists, METHOD)
+# The preconditioner for a step, from its number and its point; or None to stop.
+Choice = Callable[[int, Point], LinearMap | None]
 
 
-class _Descent:
+class Descent:
     def __init__(self, target: Array, constraints: Constraints, fronts: Fronts) -> None:
         self.target, self.constraints, self.fronts = target, constraints, fronts
         self.inner = constraints.support.trace_product
         self.fit_hubs = hub_fitter(target, constraints, fronts)
-        self.overshoots = 0
+        self.overshoots = 0  # trial steps that have left the cone
 
-    def points(self, start: Array, cliques: Cover) -> Iterator[_Point]:
-        graph, is_graph = self.constraints.support, self.constraints.is_graph
-        history = History(self.constraints, self.target.dtype)
-        preconditioner: LinearMap
-        if is_graph:  # The fit's marginal on each clique is known in advance: it is S.
-            preconditioner = plain = precondition(cliques, self.target, graph.size)
-            start = plain.guess * (graph.size / self.inner(plain.guess, self.target))
-        point, coarse = self.evaluate(start), None
-        is_field = graph.size >= COARSE_FROM_SIZE and graph.degrees.max() <= COARSE_UP_TO_DEGREE
+    def points(
+        self, point: Point | None, choose: Choice, first_length: float
+    ) -> Generator[Point, None, Point | None]:
+        """Descend from a point until told to stop, or no step helps. Returns the last."""
+        if point is None:
+            return None
+        history, last = History(self.constraints, self.target.dtype, first_length), None
         for step in count():
-            if point is None:
-                return
             yield point
-            renew = is_field and self.overshoots >= OVERSHOOTS and step % RENEWAL == 0
-            if not is_graph:
-                covariance = self.fronts.to_entries(point.inverse)
-                try:
-                    preconditioner = precondition(cliques, covariance, graph.size)
-                except NoEstimateError:  # It is the iterate that has turned singular, and not S.
-                    return
-            elif renew:
-                coarse = coarse or CoarseCorrection(graph, self.fronts, plain, self.target)
-                preconditioner = coarse.near(point.entries)
+            if (preconditioner := choose(step, point)) is None:
+                break
             # P's best scale settles quickly, and each estimate of it costs a use of P.
-            rescale = renew or step <= 2 or step % 16 == 0
+            is_unsettled = preconditioner is not last or (step <= 2 and first_length < 1)
+            rescale, last = is_unsettled or step % 16 == 0, preconditioner
             direction = history.direction(point.gradient, preconditioner, rescale)
-            before, point = point, self.search(point, direction)
-            if point:
-                history.add(point.entries - before.entries, point.gradient - before.gradient)
+            if (trial := self.search(point, direction)) is None:
+                break
+            history.add(trial.entries - point.entries, trial.gradient - point.gradient)
+            point = trial
+        return point
 
-    def evaluate(self, entries: Array) -> _Point | None:
+    def best_multiple(self, guess: Array) -> Point | None:
+        return self.evaluate(guess * (self.fronts.size / self.inner(guess, self.target)))
+
+    def evaluate(self, entries: Array) -> Point | None:
         """None if K is not positive definite."""
         entries = self.fit_hubs(entries)
         if (evaluation := selected_inverse(self.fronts, entries)) is None:
             return None
         inverse, log_det = evaluation
         gradient = self.constraints.on_free(self.target - self.fronts.to_entries(inverse))
-        return _Point(entries, log_det, gradient, inverse)
+        return Point(entries, log_det, gradient, inverse)
 
-    def search(self, point: _Point, direction: Array) -> _Point | None:
+    def search(self, point: Point, direction: Array) -> Point | None:
         """Shorten the step until the objective falls, by Armijo's rule; None if it never does."""
         slope, length = self.inner(point.gradient, direction), 1.0
         while slope < 0 and length > 1e-10:

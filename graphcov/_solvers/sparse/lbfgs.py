@@ -16,20 +16,18 @@ LinearMap = Callable[[Array], Array]
 
 # The steps remembered. Each takes the room of two copies of K, so with many entries half are.
 MEMORY, MANY_ENTRIES = 20, 100_000
-# P counts most entries more than once, so the first step, with no history to scale it, is short.
-FIRST_SCALE = 0.25
 
 
 class History:
     """Vectors are the entries of Hermitian matrices. Complex ones are held as pairs of reals."""
 
-    def __init__(self, constraints: Constraints, dtype: np.dtype) -> None:
+    def __init__(self, constraints: Constraints, dtype: np.dtype, scale: float) -> None:
         self.inner, self.on_free = constraints.support.trace_product, constraints.on_free
         reals = 2 if dtype.kind == "c" else 1
         self.diagonal = reals * constraints.size
         self.depth = MEMORY // 2 if len(constraints.free) > MANY_ENTRIES else MEMORY
         self.moves, self.changes = np.empty((2, self.depth, reals * len(constraints.free)))
-        self.products, self.count, self.scale = np.empty(self.depth), 0, FIRST_SCALE
+        self.products, self.count, self.scale = np.empty(self.depth), 0, scale
 
     def add(self, move: Array, change: Array) -> None:
         if (product := self.inner(move, change)) > 0:  # Only rounding can make it otherwise.

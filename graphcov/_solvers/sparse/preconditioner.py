@@ -89,7 +89,7 @@ def _grow_all(starts: Array, neighbours: Array, edges: Array) -> tuple[Array, Ar
             for i in range(width):
                 tables[used + i * width + i] = members[i]
                 for j in range(i):
-                    entry = size + edges[_find(starts, neighbours, members[i], members[j])]
+                    entry = size + edges[find(starts, neighbours, members[i], members[j])]
                     tables[used + i * width + j] = tables[used + j * width + i] = entry
                     covered[entry] = True
             widths[count] = width
@@ -114,13 +114,13 @@ def _grow(
         members[slot] = new
         for k in range(left):
             candidates[kept] = candidates[k]
-            kept += _find(starts, neighbours, new, candidates[k]) >= 0
+            kept += find(starts, neighbours, new, candidates[k]) >= 0
         width, left, new = width + 1, kept, candidates[0] if kept else -1
     return width
 
 
 @Step
-def _find(starts: Array, neighbours: Array, vertex: int, other: int) -> int:
+def find(starts: Array, neighbours: Array, vertex: int, other: int) -> int:
     """The place of `other` among the neighbours of `vertex`, or −1."""
     low, high = starts[vertex], starts[vertex + 1]
     while low < high:
@@ -211,10 +211,6 @@ def _add_sandwiches(
         # Where the compiler knows the width it unrolls the loops, which doubles their speed.
         if width == 2:
             _add_sandwich(cliques.starts[clique], 2, *arrays)
-        elif width == 3:
-            _add_sandwich(cliques.starts[clique], 3, *arrays)
-        elif width == 4:
-            _add_sandwich(cliques.starts[clique], 4, *arrays)
         elif width < WIDE:
             _add_sandwich(cliques.starts[clique], width, *arrays)
         else:
