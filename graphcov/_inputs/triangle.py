@@ -28,14 +28,14 @@ class Triangle:
     def of(cls, matrix: Array) -> Self | None:
         """None unless the matrix is finite and its rows and columns have the same weighted sums.
 
-        The weights are random, so that faults do not cancel (Freivalds's test).
+        The weights are as good as random, so that faults do not cancel (Freivalds's test).
         """
         size, used, strips = len(matrix), 0, []
         height, vertices = 1 + min(NUMBERS_PER_STRIP // size, size // 8), np.arange(size)
         values, offsets = np.empty(size * (size + height) // 2, matrix.dtype), vertices.copy()
         with np.errstate(all="ignore"):
             scale = np.sqrt(abs(diagonal(matrix)))
-            weights = np.random.default_rng(0).uniform(1, 3, size) / scale
+            weights = (2 + np.sin(vertices**2)) / scale
             gaps = np.zeros(size, matrix.dtype)
             for start in range(0, size, height):
                 rows, stop = matrix[start : start + height], start + height

@@ -22,13 +22,14 @@ MOST_DEGREE = 30
 
 
 class Families(NamedTuple):
-    """Family f has the graph's entries[starts[f] : starts[f + 1]], between its members `ends`.
+    """Family f has the graph's entries[starts[f] : stops[f]], between its members `ends`.
 
-    Member 0 is the vertex itself. Its own entries come last, and there are owned[f] of them.
+    They go by their first end, which is the later. The vertex comes last, and has owned[f] of them.
     """
 
     owned: Array
     starts: Array
+    stops: Array
     entries: Array
     ends: Array
 
@@ -46,31 +47,32 @@ def _gather(
 ) -> tuple:
     size, room = len(order), 2 * len(edges) + len(order)
     owned, firsts = np.empty(size, np.int64), np.zeros(size + 1, np.int64)
-    entries, ends = np.empty(room, np.int64), np.empty((room, 2), np.uint8)
+    entries, ends = np.empty(room, np.uint32), np.empty(2 * room, np.uint8)
     members, is_earlier = np.empty(MOST_MEMBERS + 1, np.int64), np.zeros(size, np.bool_)
     paths, count, used, work = np.zeros(size, np.int64), 0, 0, 0
     for vertex in order:
-        members[0], width = vertex, 1
+        width = 0
         for place in range(starts[vertex], starts[vertex + 1]):
-            if is_earlier[neighbours[place]] and width <= MOST_MEMBERS:
+            if is_earlier[neighbours[place]] and width < MOST_MEMBERS:
                 members[width], width = neighbours[place], width + 1
-        owned[count] = width
-        if width > MOST_MEMBERS or work > MOST_WORK * size:
+        owned[count] = width + 1
+        if width == MOST_MEMBERS or work > MOST_WORK * size:
             break
         if with_corners:
             width = _add_corners(starts, neighbours, is_earlier, paths, members, width)
+        members[width], width = vertex, width + 1
         if used + width**2 > len(entries):
-            entries = np.concatenate((entries, np.empty(used + width**2, np.int64)))
-            ends = np.concatenate((ends, np.empty((used + width**2, 2), np.uint8)))
-        for a in range(width - 1, -1, -1):
-            for b in range(width - 1, a - 1, -1):
-                place = find(starts, neighbours, members[a], members[b]) if a < b else 0
+            entries = np.concatenate((entries, np.empty(used + width**2, np.uint32)))
+            ends = np.concatenate((ends, np.empty(2 * (used + width**2), np.uint8)))
+        for a in range(width):
+            for b in range(a + 1):
+                place = find(starts, neighbours, members[a], members[b]) if b < a else 0
                 if place >= 0:
-                    entries[used] = size + edges[place] if a < b else members[a]
-                    ends[used, 0], ends[used, 1], used = a, b, used + 1
+                    entries[used] = size + edges[place] if b < a else members[a]
+                    ends[2 * used], ends[2 * used + 1], used = a, b, used + 1
         work += (used - firsts[count]) ** 3
         firsts[count + 1], is_earlier[vertex], count = used, True, count + 1
-    return owned[:count], firsts, entries[:used].astype(np.uint32), ends[:used]
+    return owned[:count], firsts[:-1], firsts[1:], entries, ends.reshape(-1, 2)
 
 
 @Step
@@ -78,7 +80,7 @@ def _add_corners(
     starts: Array, neighbours: Array, is_earlier: Array, paths: Array, members: Array, width: int
 ) -> int:
     """Returns the new width. The counts in `paths` go up by one turn, and down by the next."""
-    parents = members[1:width]
+    parents = members[:width]
     for change in (1, -1):
         for parent in parents:
             paths[parent] += 2 * change  # A member is no corner.
@@ -87,6 +89,7 @@ def _add_corners(
             for place in range(starts[parent], starts[parent if is_hub else parent + 1]):
                 other = neighbours[place]
                 paths[other] += change
-                if change > 0 and paths[other] == 2 and is_earlier[other] and width < MOST_MEMBERS:
+                is_corner = change > 0 and paths[other] == 2 and is_earlier[other]
+                if is_corner and width < MOST_MEMBERS - 1:
                     members[width], width = other, width + 1
     return width

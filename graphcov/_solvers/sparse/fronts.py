@@ -189,7 +189,7 @@ def _gather(
         cost += degree[vertex] * (degree[vertex] + 1.0) / 2
 
     above, first_child = np.full(count, -1), np.full(count, -1)
-    panel_starts, widths = np.zeros(count + 1, np.int64), np.diff(front_starts[: count + 1])
+    panel_starts, widths = np.zeros(count + 1, np.int64), np.empty(count, np.int64)
     eliminated = size
     for front in range(count - 1, -1, -1):
         if parent[order[eliminated - 1]] >= 0:
@@ -197,6 +197,7 @@ def _gather(
             first_child[above[front]] = front
         eliminated -= pivots[front]
     for front in range(count):
+        widths[front] = front_starts[front + 1] - front_starts[front]
         panel_starts[front + 1] = panel_starts[front] + pivots[front] * widths[front]
     block_starts, block_room = _place_blocks(above, first_child, widths)
 

@@ -1,11 +1,18 @@
 """A sparse fit by L-BFGS: where it starts, which preconditioner serves, and when it ends.
 
-The families serve almost everywhere. The cliques take complex data, large families and prescribed
-values; and with their coarse correction they do better on a smooth lattice. The thresholds come
-from trials. See the chapter "Computing at scale".
+Each of these takes over from the last, unless that has met the tolerance.
+
+| Preconditioner                      | It serves                                          |
+|-------------------------------------|----------------------------------------------------|
+| Kikuchi's                           | On a lattice, for as long as it gains fast         |
+| Vecchia's                           | Unless a lattice proves to be a smooth field       |
+| The cliques', with the coarse term  | Until it stalls, if Vecchia's can take over again  |
+
+Only the last can take complex data, large families or prescribed values. The thresholds come from
+trials. See the chapter "Computing at scale".
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cache
 
 import numpy as np
@@ -17,16 +24,17 @@ from graphcov._solvers.solution import Solution, residual_proves_existence
 from graphcov._solvers.sparse import chordal
 from graphcov._solvers.sparse.coarse import CoarseCorrection
 from graphcov._solvers.sparse.descent import Choice, Descent, Point
+from graphcov._solvers.sparse.families import Families, families_of
 from graphcov._solvers.sparse.fronts import Fronts
 from graphcov._solvers.sparse.lbfgs import LinearMap
 from graphcov._solvers.sparse.preconditioner import Cover, Preconditioner, precondition
-from graphcov._solvers.sparse.vecchia import family_preconditioner
+from graphcov._solvers.sparse.vecchia import kikuchi, vecchia
 from graphcov.errors import NoEstimateError
 
 METHOD = "sparse L-BFGS"
 # Tens of steps are usual. Conjugate gradients would need at most one for each unknown.
 MOST_STEPS = 5000
-# The length of a first step from far away, or by the cliques, which count most entries twice over.
+# The length of a first step on a hard problem, or by the cliques, which count entries again.
 SHORT_STEP = 0.25
 # A graph counts as a lattice if the mean size of its cliques is below this.
 LATTICE_WIDTH = 2.5
@@ -35,8 +43,10 @@ LATTICE_WIDTH = 2.5
 OVERSHOOTS, COARSE_FROM_SIZE, RENEWAL = 3, 1000, 4
 # A vertex with more neighbours causes such steps by itself, and then the correction does harm.
 COARSE_UP_TO_DEGREE = 50
-# The cliques give way to the families if this many steps fail to cut the error to a tenth.
-PATIENCE = 60
+# A preconditioner gives way to the next if this many steps fail to cut the error to a tenth.
+KIKUCHI_PATIENCE, CLIQUE_PATIENCE = 3, 60
+# The cliques' guess at K is poor but definite. These shares of it are tried in the families'.
+BLENDS = 0, 0.1, 1
 
 
 def solve_sparse(
@@ -70,25 +80,48 @@ def _points(descent: Descent, start: Array, cliques: Cover) -> Iterator[Point]:
     if not descent.constraints.is_graph:
         yield from descent.points(descent.evaluate(start), _renewed(descent, cliques), SHORT_STEP)
         return
-    # The fit's marginal on each clique is known in advance: it is S.
-    plain, is_lattice = precondition(cliques, S, graph.size), cliques.widths.mean() < LATTICE_WIDTH
-    families = family_preconditioner(graph, S, with_corners=is_lattice)
+    is_lattice = cliques.widths.mean() < LATTICE_WIDTH
     is_field = graph.size >= COARSE_FROM_SIZE and graph.degrees.max() <= COARSE_UP_TO_DEGREE
+    families = None if np.iscomplexobj(S) else families_of(graph, with_corners=is_lattice)
 
     def is_smooth() -> bool:
         return is_field and descent.overshoots >= OVERSHOOTS
 
-    # The inverse Hessian takes S to K, so a good guess at the one gives a good guess at the other.
-    point = descent.best_multiple(families(S)) if families else None
+    point = (yield from _boldly(descent, families)) if families and is_lattice else None
+    # The fit's marginal on each clique is known in advance: it is S.
+    plain = precondition(cliques, S, graph.size)
+    corrected = _corrected(descent, plain, is_smooth)
+    if (safe := families and vecchia(families, S)) is None:
+        point = point or descent.best_multiple(plain.guess)
+        yield from descent.points(point, corrected, SHORT_STEP)
+        return
+    for share in BLENDS:
+        point = point or descent.best_multiple((1 - share) * safe(S) + share * plain.guess)
     point = yield from descent.points(
-        point, lambda *_: None if is_lattice and is_smooth() else families, 1
+        point, lambda *_: None if is_lattice and is_smooth() else safe, first_length=1
     )
-    point = point or descent.best_multiple(plain.guess)
-    if is_lattice or not families:
-        choose = _corrected(descent, plain, is_smooth, PATIENCE if families else np.inf)
-        point = yield from descent.points(point, choose, SHORT_STEP)
-    if families:
-        yield from descent.points(point, lambda *_: families, SHORT_STEP)
+    point = yield from descent.points(point, _while_gaining(corrected, CLIQUE_PATIENCE), SHORT_STEP)
+    yield from descent.points(point, lambda *_: safe, SHORT_STEP)
+
+
+def _boldly(descent: Descent, families: Families) -> Generator[Point, None, Point | None]:
+    """The inverse Hessian takes S to K, so a good guess at the one gives one at the other."""
+    if (bold := kikuchi(families, descent.target)) is None:
+        return None
+    choose = _while_gaining(lambda *_: bold, KIKUCHI_PATIENCE)
+    return (yield from descent.points(descent.best_multiple(bold(descent.target)), choose, 1))
+
+
+def _while_gaining(choose: Choice, patience: int) -> Choice:
+    milestone, reached_at = np.inf, 0
+
+    def impatient(step: int, point: Point) -> LinearMap | None:
+        nonlocal milestone, reached_at
+        if (error := abs(point.gradient).max()) < milestone / 10:
+            milestone, reached_at = error, step
+        return choose(step, point) if step - reached_at < patience else None
+
+    return impatient
 
 
 def _renewed(descent: Descent, cliques: Cover) -> Choice:
@@ -104,20 +137,16 @@ def _renewed(descent: Descent, cliques: Cover) -> Choice:
     return choose
 
 
-def _corrected(
-    descent: Descent, plain: Preconditioner, is_smooth: Callable[[], bool], patience: float
-) -> Choice:
+def _corrected(descent: Descent, plain: Preconditioner, is_smooth: Callable[[], bool]) -> Choice:
     """The cliques, with the coarse correction once the field has proved smooth."""
-    graph, milestone, reached_at = descent.constraints.support, np.inf, 0
+    graph = descent.constraints.support
     coarse = cache(lambda: CoarseCorrection(graph, descent.fronts, plain, descent.target))
     current: LinearMap = plain
 
-    def choose(step: int, point: Point) -> LinearMap | None:
-        nonlocal current, milestone, reached_at
-        if (error := abs(point.gradient).max()) < milestone / 10:
-            milestone, reached_at = error, step
+    def choose(step: int, point: Point) -> LinearMap:
+        nonlocal current
         if step % RENEWAL == 0 and is_smooth():
             current = coarse().near(point.entries)
-        return current if step - reached_at <= patience else None
+        return current
 
     return choose
