@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graphcov._core.arrays import Array, adjoint, diagonal, hermitian_part, outer
+from graphcov._core.compiled import Kernel
 from graphcov._core.labels import Labels
 from graphcov._inputs.rows import as_double, read_table
 from graphcov._inputs.triangle import Triangle
@@ -51,7 +52,8 @@ def read_folded(matrix: Any, what: str, labels: Labels | None) -> tuple[Triangle
     """As `read_hermitian`, but keeping only half of a large and plainly Hermitian matrix."""
     values, labels = _in_order(matrix, what, labels)
     values = np.asarray(values, complex if np.iscomplexobj(values) else float)
-    if len(values) > FOLDED_FROM_SIZE and (triangle := Triangle.of(values)):
+    is_large = len(values) > FOLDED_FROM_SIZE and Kernel.is_earned(values.size / 100)
+    if is_large and (triangle := Triangle.of(values)):
         return triangle, labels
     if not np.isfinite(values).all():
         culprits = np.flatnonzero(~np.isfinite(values).all(axis=0))

@@ -8,10 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from graphcov._core.arrays import Array, diagonal, fill_lower
+from graphcov._core.arrays import Array, adjoint, diagonal, fill_lower
+from graphcov._core.compiled import Kernel
 
-# A strip of rows stays in the cache while it is copied and checked.
-NUMBERS_PER_STRIP = 250_000
 # Of a row's weighted sum, on the correlation scale: above rounding, and far below a misprint.
 MOST_DISCREPANCY = 1e-10
 
@@ -22,7 +21,6 @@ class Triangle:
 
     values: Array
     offsets: Array
-    strips: list[Array]
 
     @classmethod
     def of(cls, matrix: Array) -> Self | None:
@@ -30,25 +28,15 @@ class Triangle:
 
         The weights are as good as random, so that faults do not cancel (Freivalds's test).
         """
-        size, used, strips = len(matrix), 0, []
-        height, vertices = 1 + min(NUMBERS_PER_STRIP // size, size // 8), np.arange(size)
-        values, offsets = np.empty(size * (size + height) // 2, matrix.dtype), vertices.copy()
+        matrix = np.ascontiguousarray(adjoint(matrix) if matrix.flags.f_contiguous else matrix)
+        size, vertices = len(matrix), np.arange(len(matrix))
+        values = np.empty(size * (size + 1) // 2, matrix.dtype)
+        offsets = vertices * (2 * size - vertices - 1) // 2
         with np.errstate(all="ignore"):
             scale = np.sqrt(abs(diagonal(matrix)))
-            weights = (2 + np.sin(vertices**2)) / scale
-            gaps = np.zeros(size, matrix.dtype)
-            for start in range(0, size, height):
-                rows, stop = matrix[start : start + height], start + height
-                strip = values[used : used + len(rows) * (size - start)].reshape(len(rows), -1)
-                # The product comes first, since it fetches rows faster than a copy does.
-                gaps[start:] += weights[start:stop] @ rows[:, start:]
-                strip[:] = rows[:, start:]
-                gaps[start:stop] -= (rows[:, :stop] @ weights[:stop]).conj()
-                offsets[start:stop] = used - start + (size - start) * vertices[: len(rows)]
-                used += strip.size
-                strips.append(strip)
+            gaps = _fold.compiled(matrix, (2 + np.sin(vertices**2)) / scale, values, offsets)
             agrees = (abs(gaps) / scale <= MOST_DISCREPANCY).all()
-        return cls(values, offsets, strips) if agrees else None
+        return cls(values, offsets) if agrees else None
 
     @property
     def dtype(self) -> np.dtype:
@@ -60,9 +48,30 @@ class Triangle:
         return np.where(rows == cols, entries.real, entries)
 
     def unfolded(self) -> Array:
-        size = len(self.offsets)
-        matrix = np.empty((size, size), self.values.dtype)
-        for strip in self.strips:
-            start = size - strip.shape[1]
-            matrix[start : start + len(strip), start:] = strip
+        matrix = np.empty((len(self.offsets),) * 2, self.dtype)
+        _unfold.compiled(self.values, self.offsets, matrix)
         return fill_lower(matrix)
+
+
+@Kernel
+def _fold(matrix: Array, weights: Array, values: Array, offsets: Array) -> Array:
+    """Returns each column's weighted sum down to the diagonal, less its row's up to there."""
+    gaps = np.zeros(len(matrix), matrix.dtype)
+    for i in range(len(matrix)):
+        total, weight = gaps[i] * 0, weights[i]
+        for j in range(i + 1):
+            total += matrix[i, j] * weights[j]
+        rest, copy, later = matrix[i, i:], values[offsets[i] + i :], gaps[i:]
+        for j in range(len(rest)):
+            copy[j] = rest[j]
+            later[j] += weight * rest[j]
+        gaps[i] -= total.conjugate()
+    return gaps
+
+
+@Kernel
+def _unfold(values: Array, offsets: Array, matrix: Array) -> None:
+    for i in range(len(matrix)):
+        rest, copy = matrix[i, i:], values[offsets[i] + i :]
+        for j in range(len(rest)):
+            rest[j] = copy[j]
