@@ -106,11 +106,11 @@ class Pattern(Stored):
 
     def dense(self, entries: Array) -> Array:
         """The Hermitian matrix with these entries, and zeros elsewhere."""
-        rows, cols = self.positions
-        matrix = np.zeros((*entries.shape[:-1], self.size, self.size), dtype=entries.dtype)
-        matrix[..., cols, rows] = entries.conj()
-        matrix[..., rows, cols] = entries
-        return matrix
+        (rows, cols), batch = self.positions, entries.shape[:-1]
+        flat = np.zeros((*batch, self.size**2), dtype=entries.dtype)
+        flat.T[cols * self.size + rows] = entries.T.conj()
+        flat.T[rows * self.size + cols] = entries.T
+        return flat.reshape(*batch, self.size, self.size)
 
     def sparse(self, entries: Array) -> sparse.csr_array:
         """The same matrix as `dense`, in compressed rows."""

@@ -123,16 +123,11 @@ def _solve_first_order(
         return descend(MOST_STEPS)
     is_full = is_dense(support) or sweeps_pay(support, fronts().cost + cliques().cost)
     if is_full and fits_in_memory(dense_bytes):
-        swept = sweep_graph(whole(), support.mask(), tol)
+        swept = sweep_graph(whole(), target, constraints, tol)
         if swept and swept.error > tol and sweeps_pay(support, fronts().cost):
-            swept = sweep_graph(whole(), support.mask(), tol, LONG_PATIENCE)
-        if swept and swept.error <= tol:
-            is_whole = len(swept.entries) == len(target)
-            entries = swept.entries if is_whole else swept.precision[support.positions]
-            inverse = swept.covariance, swept.log_det
-            solution = certify(entries, target, constraints, "column sweeps", inverse=inverse)
-            if solution.meets(tol):
-                return solution
+            swept = sweep_graph(whole(), target, constraints, tol, LONG_PATIENCE)
+        if swept and swept.meets(tol):
+            return swept
 
     # L-BFGS first has about as long as Newton's method on the fill would take.
     steps = LEAST_STEPS + int(fill_newton_work(support, fronts()) / (3 * len(target)))

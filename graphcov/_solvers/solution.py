@@ -28,17 +28,12 @@ class Solution:
 
 
 def certify(
-    entries: Array,
-    target: Array,
-    constraints: Constraints,
-    method: str,
-    exists: bool = False,
-    inverse: tuple[Array, float] | None = None,
+    entries: Array, target: Array, constraints: Constraints, method: str, exists: bool = False
 ) -> Solution:
-    """Measure K against `target`, the entries of S. `inverse` is K⁻¹ and log det K, if known."""
+    """Measure K against `target`, the entries of S."""
     support, entries = constraints.support, np.where(constraints.free, entries, constraints.values)
     try:
-        covariance, log_det = inverse or whole_inverse(support, entries)
+        covariance, log_det = whole_inverse(support, entries)
     except np.linalg.LinAlgError:
         return Solution(entries, np.nan, np.inf, exists, method)
     residual = constraints.on_free(target - covariance[support.positions])
@@ -54,6 +49,8 @@ def residual_proves_existence(entries: Array, residual: Array, constraints: Cons
     """K⁻¹ + E agrees with S, and it is positive definite if ‖KE‖ < 1 in any operator norm."""
     support, size = constraints.support, constraints.size
     # The residual is itself uncertain by the rounding of K's inverse.
-    doubt = np.finfo(float).eps * entries[:size].real.max()
-    row_sums = support.times(abs(residual) + doubt, np.ones(size))
+    bounds = abs(residual) + np.finfo(float).eps * entries[:size].real.max()
+    if support.trace_product(entries, entries) * support.trace_product(bounds, bounds) < 0.25:
+        return True  # Frobenius norms are quick to find, but they grow with the graph.
+    row_sums = support.times(bounds, np.ones(size))
     return bool(support.times(abs(entries), row_sums).max() < 0.5)

@@ -68,12 +68,13 @@ def _descend(G: Array, places: Array, residual: Array, penalty: Array, b: Array)
 def _move(b: Array, penalty: Array, a: int, residual: complex) -> complex:
     """Set b[a] by soft thresholding, and return the change."""
     old, threshold = b[unsigned(a)], penalty[unsigned(a)]
-    free = old + residual
     if b.itemsize == penalty.itemsize:  # A real number needs no division, and no branch.
-        b[unsigned(a)] = free - min(max(free.real, -threshold), threshold)
+        move = min(max(-old.real, residual.real - threshold), residual.real + threshold)
     else:
-        b[unsigned(a)] = free - threshold * (free / abs(free)) if abs(free) > threshold else 0
-    return b[unsigned(a)] - old
+        free = old + residual
+        move = residual - threshold * (free / abs(free)) if abs(free) > threshold else -old
+    b[unsigned(a)] = old + move
+    return move
 
 
 @Kernel

@@ -56,6 +56,10 @@ class SweepState(NamedTuple):
         W[:p, :p], slopes[: len(used)][used] = self.W[:p, :p], self.slopes[: len(used)][used]
         return self._replace(W=W, room=room, slopes=slopes)
 
+    def summary(self) -> tuple[float, int]:
+        """The least variance, and the number of slopes."""
+        return float(self.variances[self.variances.argmin()]), int(np.add.reduce(self.counts))
+
     def precision(self) -> tuple[Pattern, Array]:
         """K, whose row j is (1, −b) over its variance. Rows i and j each give half of K_ij."""
         rows, cols, halves = _join.compiled(self.counts, self.members, self.slopes, self.variances)

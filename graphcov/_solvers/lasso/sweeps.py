@@ -5,16 +5,22 @@ zero leaves an entry free, as on the diagonal, and an infinite one makes it abse
 come from trials, and affect only the speed. See the chapter "The graphical lasso".
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
 from graphcov._core.arrays import Array
+from graphcov._core.constraints import Constraints
+from graphcov._core.pattern import Pattern
 from graphcov._core.progress import progress
 from graphcov._solvers.lasso.optimality import Estimate, assess
 from graphcov._solvers.lasso.penalty import Penalty
 from graphcov._solvers.lasso.sweep_kernels import sweep
 from graphcov._solvers.lasso.sweep_state import SweepState
+from graphcov._solvers.solution import Solution, certify
 
 # The peak in p × p matrices: S, R, the penalties, W, K or its inverse, and a start's own.
 WORKING_COPIES = 7
@@ -30,32 +36,58 @@ INNER_SHARE, DEMANDING_INNER_SHARE = 0.03, 0.015
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
 # K's error is about the first share of a sweep's change, over the square of the least variance.
 ERROR_SHARE, MOST_ERROR_SHARE = 0.12, 10
+ROUNDING, SINGLE_ROUNDING = (float(np.finfo(kind).eps) for kind in (np.float64, np.float32))
 # One call of the kernel updates about this many entries: few enough to hear Ctrl-C.
 ENTRIES_PER_CALL = 30_000
 
 
-def sweep_graph(R: Array, mask: Array, tol: float, patience: int = 10) -> Estimate | None:
-    """Dempster's estimate for the graph in `mask`."""
-    return sweep_lasso(R, Penalty.of(np.where(mask, 0.0, np.inf)), tol, patience=patience)
+_Result = TypeVar("_Result", Estimate, Solution)
+
+
+def sweep_graph(
+    R: Array, target: Array, constraints: Constraints, tol: float, patience: int = 10
+) -> Solution | None:
+    """Dempster's estimate for a graph, on which R has the entries `target`."""
+    graph = constraints.support
+
+    def judge(support: Pattern, entries: Array) -> Solution | None:
+        if len(entries) < len(target):  # An edge whose slopes are exactly zero is left out.
+            entries = support.dense(entries)[graph.positions]
+        solution = certify(entries, target, constraints, "column sweeps")
+        return solution if solution.error < np.inf else None
+
+    penalty = Penalty.of(np.where(graph.mask(), 0.0, np.inf))
+    return _sweep(R, penalty, judge, tol, None, patience)
 
 
 def sweep_lasso(
     R: Array, penalty: Penalty, tol: float, start: Estimate | None = None, patience: int = 60
 ) -> Estimate | None:
+    """`start` solves a nearby problem. A small error does not by itself show that K exists."""
+    return _sweep(R, penalty, partial(assess, R=R, penalty=penalty), tol, start, patience)
+
+
+def _sweep(
+    R: Array,
+    penalty: Penalty,
+    judge: Callable[[Pattern, Array], _Result | None],
+    tol: float,
+    start: Estimate | None,
+    patience: int,
+) -> _Result | None:
     """Sweep until the error is below `tol`, or `patience` sweeps fail to cut the change to a third.
 
-    `start` solves a nearby problem. If the sweeps crawl or break down, the result's error is above
-    `tol`, or the result is None. A small error does not by itself show that the estimate exists.
+    If the sweeps crawl or break down, the result's error is above `tol`, or the result is None.
     """
     R = np.ascontiguousarray(R)
     # Haste can cost W its definiteness. The second attempt starts cold, and solves each row well.
-    hasty = _Sweeps(R, penalty, start, hasty=True).converge(tol, patience)
-    return hasty or _Sweeps(R, penalty, None, hasty=False).converge(tol, patience)
+    hasty = _Sweeps(R, penalty, start, hasty=True).converge(judge, tol, patience)
+    return hasty or _Sweeps(R, penalty, None, hasty=False).converge(judge, tol, patience)
 
 
 class _Sweeps:
     def __init__(self, R: Array, penalty: Penalty, start: Estimate | None, hasty: bool) -> None:
-        self.R, self.penalty, self.hasty = R, penalty, hasty
+        self.R, self.hasty = R, hasty
         # If R is singular, W is definite only by about the penalty. A few rows show its size.
         some = penalty.block(np.s_[::16], np.s_[:])
         self.most_slack = some.min(where=some > 0, initial=np.inf) / 3
@@ -66,9 +98,11 @@ class _Sweeps:
         if not hasty:  # If R is singular, rows with few free entries must raise W's rank first.
             self.state.order[:] = penalty.free().sum(axis=1).argsort(kind="stable")
         # Of a variable given the others. It bounds the least eigenvalue of W.
-        self.least_variance = float(self.state.variances.min())
+        self.least_variance, self.member_count = self.state.summary()
 
-    def converge(self, tol: float, patience: int) -> Estimate | None:
+    def converge(
+        self, judge: Callable[[Pattern, Array], _Result | None], tol: float, patience: int
+    ) -> _Result | None:
         """None if W or K is not definite."""
         changes, overshoot, assess_below = [0.2], 0.0, tol
         milestone, waited = np.inf, 0
@@ -92,31 +126,28 @@ class _Sweeps:
                     assess_below, self.single = tol, False
                     self.state = self.state.refined()
             elif expected <= assess_below:
-                if (current := self.assessed()) and current.error <= tol:
+                if (current := judge(*self.state.precision())) and current.error <= tol:
                     return current
                 # The certificate costs several sweeps, so a miss is used to aim the next one.
                 assess_below = expected * (tol / current.error / 2 if current else 0.01)
                 del current
-        return self.assessed()
+        return judge(*self.state.precision())
 
     def advance(self, last_change: float, overshoot: float) -> float:
         """Sweep once, as accurately as the progress so far deserves, and return the change."""
         state, size = tuple(self.state), len(self.R)  # numba is slow to recognise a named tuple.
-        rounding = float(np.finfo(self.state.W.dtype).eps)
+        rounding = SINGLE_ROUNDING if self.single else ROUNDING
         slack = min(last_change, self.least_variance, self.most_slack)
         slack = max(slack * (1 if self.hasty else 1e-4), 30 * rounding)
-        demanding = overshoot > 0.25 or self.state.counts.sum() > size**2 / 4
+        demanding = overshoot > 0.25 or self.member_count > size**2 / 4
         tol, change = (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * slack, rounding
         step = 1 + ENTRIES_PER_CALL // size
         for first in range(0, size, step):
             if change < np.inf:
                 last = min(first + step, size)
                 change = max(change, sweep.compiled(state, first, last, tol, slack, overshoot))
-        self.least_variance = float(self.state.variances.min())
+        self.least_variance, self.member_count = self.state.summary()
         return change
-
-    def assessed(self) -> Estimate | None:
-        return assess(*self.state.precision(), self.R, self.penalty)
 
 
 def _better_overshoot(overshoot: float, rate: float) -> float:

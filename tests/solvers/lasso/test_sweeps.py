@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 
 from graphcov._core.compiled import INTERPRETER_ALLOWANCE, Kernel
+from graphcov._core.constraints import Constraints
+from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso import solve as lasso
 from graphcov._solvers.lasso import sweeps
 from graphcov._solvers.lasso.newton import newton_lasso
 from graphcov._solvers.lasso.optimality import assess, nonzero_part
+from graphcov._solvers.lasso.penalty import Penalty
 from graphcov._solvers.lasso.sweep_kernels import SHORT_ROW, sweep
 from graphcov._solvers.lasso.sweep_state import SweepState
 
@@ -32,6 +35,12 @@ def random_mask(p, density):
     return upper | upper.T | np.eye(p, dtype=bool)
 
 
+def sweep_graph(R, mask, tol):
+    graph = Pattern.from_mask(mask)
+    solution = sweeps.sweep_graph(R, R[graph.positions], Constraints.of_graph(graph), tol)
+    return solution and graph.dense(solution.entries)
+
+
 def violation(K, R, penalty):
     assert np.array_equal(K, K.conj().T)
     assert np.linalg.eigvalsh(K)[0] > 0
@@ -45,7 +54,10 @@ def test_sweeps_and_newton_agree_under_mixed_penalties(n, is_complex):
     R = correlations(n, 20, is_complex)
     penalty = np.where(random_mask(20, 0.8), 0.1, np.inf)
     penalty[random_mask(20, 0.05)] = 0
-    swept, newton = sweeps.sweep_lasso(R, penalty, 1e-10), newton_lasso(R, penalty, 1e-10)
+    swept, newton = (
+        sweeps.sweep_lasso(R, Penalty.of(penalty), 1e-10),
+        newton_lasso(R, penalty, 1e-10),
+    )
     assert violation(swept.precision, R, penalty) < 1.1e-10
     assert violation(newton.precision, R, penalty) < 1.1e-10
     assert np.array_equal(swept.precision != 0, newton.precision != 0)
@@ -59,7 +71,7 @@ def test_a_sweep_replaces_each_row_by_its_penalised_regression(is_complex, p):
     penalty[0, 5] = penalty[5, 0] = 0
     penalty[2, 3] = penalty[3, 2] = np.inf
     R = (R + 0.3 * np.eye(p)) / 1.3
-    state, W, K = SweepState.near(None, R, penalty, R.dtype), R.copy(), np.zeros_like(R)
+    state, W, K = SweepState.near(None, R, Penalty.of(penalty), R.dtype), R.copy(), np.zeros_like(R)
     for first, last in (0, 4), (4, p):
         sweep.compiled(tuple(state), first, last, 1e-13, 1e-12, 0.0)
     for j in range(p):
@@ -80,7 +92,7 @@ def test_a_start_gives_back_its_precision_and_a_covariance_within_the_penalty(is
     R, penalty = correlations(9, 14, is_complex), uniform(14, 0.1)
     start = newton_lasso(R, 3 * penalty, 1e-10)
     single = np.dtype(np.complex64 if is_complex else np.float32)
-    state = SweepState.near(start, R, penalty, single).refined()
+    state = SweepState.near(start, R, Penalty.of(penalty), single).refined()
     support, entries = state.precision()
     np.testing.assert_allclose(support.dense(entries), start.precision, rtol=1e-6)
     np.testing.assert_allclose(state.W[:14, :14], R + (start.covariance - R) / 3, atol=1e-6)
@@ -88,7 +100,8 @@ def test_a_start_gives_back_its_precision_and_a_covariance_within_the_penalty(is
 
 def test_wide_data_with_a_small_penalty_needs_no_second_attempt():
     R, penalty = correlations(30, 150), uniform(150, 0.01)
-    result = sweeps._Sweeps(R, penalty, None, hasty=True).converge(1e-8, patience=10)
+    first = sweeps._Sweeps(R, Penalty.of(penalty), None, hasty=True)
+    result = first.converge(lambda *K: assess(*K, R, Penalty.of(penalty)), 1e-8, patience=10)
     assert violation(result.precision, R, penalty) < 1e-8
 
 
@@ -101,7 +114,7 @@ def test_a_large_problem_takes_few_sweeps_and_most_in_single_precision(monkeypat
 
     monkeypatch.setattr(sweeps._Sweeps, "advance", counted)
     R, penalty = correlations(600, 310), uniform(310, 0.07)
-    assert violation(sweeps.sweep_lasso(R, penalty, 1e-6).precision, R, penalty) < 1e-6
+    assert violation(sweeps.sweep_lasso(R, Penalty.of(penalty), 1e-6).precision, R, penalty) < 1e-6
     assert len(precisions) <= 14
     assert precisions.count(np.float32) > len(precisions) / 2
 
@@ -110,13 +123,16 @@ def test_a_large_problem_takes_few_sweeps_and_most_in_single_precision(monkeypat
 @pytest.mark.parametrize("is_complex", [False, True])
 def test_sweeps_that_start_in_single_precision_meet_any_tolerance(is_complex, tol):
     R, penalty = correlations(150, 301, is_complex), uniform(301, 0.15)
-    assert violation(sweeps.sweep_lasso(R, penalty, tol).precision, R, penalty) < 1.001 * tol
+    assert (
+        violation(sweeps.sweep_lasso(R, Penalty.of(penalty), tol).precision, R, penalty)
+        < 1.001 * tol
+    )
 
 
 @pytest.mark.parametrize(("n", "density"), [(100, 0.1), (100, 0.7), (20, 0.15)])
 def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
     R, mask = correlations(n, 40), random_mask(40, density)
-    K = sweeps.sweep_graph(R, mask, 1e-9).precision
+    K = sweep_graph(R, mask, 1e-9)
     assert not K[~mask].any()
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
@@ -124,7 +140,7 @@ def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
 def test_variables_with_more_neighbours_than_rows_are_swept_last():
     R, mask = correlations(25, 80), random_mask(80, 0.1)
     mask[0] = mask[:, 0] = True
-    K = sweeps.sweep_graph(R, mask, 1e-9).precision
+    K = sweep_graph(R, mask, 1e-9)
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
 
@@ -133,12 +149,12 @@ def test_variables_with_more_neighbours_than_rows_are_swept_last():
 def test_sweeps_give_up_if_their_regressions_overflow(p, size):
     signs = np.triu(np.random.default_rng(0).choice([-1, 1], (p, p)), 1)
     R = size * (signs + signs.T) + np.eye(p)
-    assert sweeps.sweep_graph(R, random_mask(p, 0.9), 1e-8) is None
+    assert sweep_graph(R, random_mask(p, 0.9), 1e-8) is None
 
 
 def test_sweeps_give_up_on_a_cycle_with_no_completion():
     R = np.array([[1, 0.9, 0, -0.9], [0.9, 1, 0.9, 0], [0, 0.9, 1, 0.9], [-0.9, 0, 0.9, 1]])
-    assert sweeps.sweep_graph(R, R != 0, 1e-8) is None
+    assert sweep_graph(R, R != 0, 1e-8) is None
 
 
 LAGS = abs(np.subtract.outer(np.arange(40), np.arange(40)))
@@ -157,14 +173,16 @@ LAGS = abs(np.subtract.outer(np.arange(40), np.arange(40)))
 )
 def test_ill_conditioned_problems_meet_the_tolerance(R, value):
     penalty = uniform(len(R), value)
-    result, _ = lasso.solve_lasso(R, penalty, 1e-8)
+    result, _ = lasso.solve_lasso(R, Penalty.of(penalty), 1e-8)
     assert violation(result.precision, R, penalty) < 1.1e-8
 
 
 def test_a_long_run_of_small_problems_earns_the_sweeps(monkeypatch):
     monkeypatch.setattr(Kernel, "steps_asked", INTERPRETER_ALLOWANCE - 500)
     R, penalty = correlations(100, 25), uniform(25, 0.1)
-    (first, before), (second, after) = (lasso.solve_lasso(R, penalty, 1e-10) for _ in range(2))
+    (first, before), (second, after) = (
+        lasso.solve_lasso(R, Penalty.of(penalty), 1e-10) for _ in range(2)
+    )
     assert (before, after) == ("Newton", "sweeps")
     np.testing.assert_allclose(first.precision, second.precision, atol=1e-8)
 
@@ -182,14 +200,17 @@ def test_components_are_those_of_the_pairs_beyond_their_penalty(value):
     order = np.random.default_rng(2).permutation(60)
     R, penalty = correlations(100, 60, is_complex=True)[np.ix_(order, order)], uniform(60, value)
     expected = [sorted(part) for part in nx.connected_components(nx.Graph(abs(R) > penalty))]
-    found = [part.tolist() for part in lasso.components(R, penalty)]
+    found = [part.tolist() for part in lasso.components(R, Penalty.of(penalty))]
     assert sorted(found) == sorted(part for part in expected if len(part) > 1)
 
 
 def test_components_are_solved_apart_with_the_same_answer():
     R, penalty = correlations(200, 24), uniform(24, 0.47)
-    assert len(lasso.components(R, penalty)) > 2
-    split, whole = lasso.solve_lasso(R, penalty, 1e-11)[0], newton_lasso(R, penalty, 1e-11)
+    assert len(lasso.components(R, Penalty.of(penalty))) > 2
+    split, whole = (
+        lasso.solve_lasso(R, Penalty.of(penalty), 1e-11)[0],
+        newton_lasso(R, penalty, 1e-11),
+    )
     np.testing.assert_allclose(split.precision, whole.precision, atol=1e-9)
     assert split.log_det == pytest.approx(whole.log_det)
 
@@ -198,5 +219,5 @@ def test_the_certificate_sees_each_kind_of_fault():
     R, penalty = np.array([[1, 0.5], [0.5, 1]]), uniform(2, 0.2)
     for fitted, error in [(0.3, 0), (0, 0.3), (0.7, 0.4), (-0.1, 0.8)]:
         K = np.linalg.inv([[1, fitted], [fitted, 1]])
-        assert assess(*nonzero_part(K), R, penalty).error == pytest.approx(error)
-    assert assess(*nonzero_part(-np.eye(2)), R, penalty) is None
+        assert assess(*nonzero_part(K), R, Penalty.of(penalty)).error == pytest.approx(error)
+    assert assess(*nonzero_part(-np.eye(2)), R, Penalty.of(penalty)) is None

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
 
 import graphcov
-from graphcov._solvers.sparse import descent, hubs
+from graphcov._solvers.sparse import descent, hubs, solve
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_the_coarse_correction_speeds_a_smooth_field(evaluations, monkeypatch, m
     X *= rng.choice([-1, 1], 1600) if mixed_signs else 1
     edges = np.array(graphcov.topologies.grid(40, 40).edges)
     corrected = evaluations(X, edges)
-    monkeypatch.setattr(descent, "OVERSHOOTS", np.inf)
+    monkeypatch.setattr(solve, "OVERSHOOTS", np.inf)
     assert corrected < min(50, evaluations(X, edges) / 1.5)
 
 
@@ -42,7 +42,7 @@ def test_a_scale_free_graph_is_spared_the_coarse_correction(evaluations, monkeyp
     X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 1500)) + 2 * rng.normal(size=(200, 1500))
     edges = np.array(nx.barabasi_albert_graph(1500, 2, seed=0).edges)
     spared = evaluations(X, edges)
-    monkeypatch.setattr(descent, "COARSE_UP_TO_DEGREE", np.inf)
+    monkeypatch.setattr(solve, "COARSE_UP_TO_DEGREE", np.inf)
     assert spared < evaluations(X, edges) / 1.5
 
 
