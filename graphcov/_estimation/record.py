@@ -116,8 +116,8 @@ class Record(Stored):
         entries[: self.support.size] = 1
         return entries
 
-    def dense(self, entries: Array) -> Array:
-        self._require_room(1)
+    def dense(self, entries: Array, copies: int = 1) -> Array:
+        self._require_room(copies)
         return self.support.dense(entries)
 
     def _require_room(self, copies: int) -> None:

@@ -28,7 +28,7 @@ class Penalty(NamedTuple):
         return matrix
 
     def among(self, variables: Array) -> Self:
-        rows = variables if len(self.given) > 1 else [0]
+        rows = variables if len(self.given) > 1 else np.zeros(1, int)
         return type(self)(self.given[np.ix_(rows, variables)], self.scale[variables])
 
     def on_edges(self, graph: Pattern) -> Array:
