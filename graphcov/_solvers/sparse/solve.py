@@ -1,12 +1,10 @@
 """A sparse fit by L-BFGS: where it starts, which preconditioner serves, and when it ends.
 
-Each of these takes over from the last, unless that has met the tolerance.
-
-| Preconditioner                      | It serves                                          |
-|-------------------------------------|----------------------------------------------------|
-| Kikuchi's                           | On a lattice, for as long as it gains fast         |
-| Vecchia's                           | Unless a lattice proves to be a smooth field       |
-| The cliques', with the coarse term  | Until it stalls, if Vecchia's can take over again  |
+| Preconditioner               | It serves                                                  |
+|------------------------------|------------------------------------------------------------|
+| Kikuchi's                    | First, on a lattice, for as long as it gains fast          |
+| Vecchia's                    | Until it stalls, or a lattice proves to be a smooth field  |
+| Cliques, with a coarse term  | Until it stalls; then these two take ever longer turns     |
 
 Only the last can take complex data, large families or prescribed values. The thresholds come from
 trials. See the chapter "Computing at scale".
@@ -44,7 +42,7 @@ OVERSHOOTS, COARSE_FROM_SIZE, RENEWAL = 3, 1000, 4
 # A vertex with more neighbours causes such steps by itself, and then the correction does harm.
 COARSE_UP_TO_DEGREE = 50
 # A preconditioner gives way to the next if this many steps fail to cut the error to a tenth.
-KIKUCHI_PATIENCE, CLIQUE_PATIENCE = 3, 60
+PATIENCE, KIKUCHI_PATIENCE = 60, 3
 # The cliques' guess at K is poor but definite. These shares of it are tried in the families'.
 BLENDS = 0, 0.1, 1
 
@@ -97,11 +95,17 @@ def _points(descent: Descent, start: Array, cliques: Cover) -> Iterator[Point]:
         return
     for share in BLENDS:
         point = point or descent.best_multiple((1 - share) * safe(S) + share * plain.guess)
-    point = yield from descent.points(
-        point, lambda *_: None if is_lattice and is_smooth() else safe, first_length=1
-    )
-    point = yield from descent.points(point, _while_gaining(corrected, CLIQUE_PATIENCE), SHORT_STEP)
-    yield from descent.points(point, lambda *_: safe, SHORT_STEP)
+    patience = PATIENCE
+
+    def local(step: int, point: Point) -> LinearMap | None:
+        return None if patience == PATIENCE and is_lattice and is_smooth() else safe
+
+    while before := point:
+        point = yield from descent.points(point, _while_gaining(local, patience), 1)
+        point = yield from descent.points(point, _while_gaining(corrected, patience), SHORT_STEP)
+        if point is before:
+            return
+        patience *= 2
 
 
 def _boldly(descent: Descent, families: Families) -> Generator[Point, None, Point | None]:
