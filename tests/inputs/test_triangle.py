@@ -5,9 +5,15 @@ import pytest
 
 import graphcov
 from graphcov import Moments
+from graphcov._core.compiled import Kernel
 from graphcov._inputs.triangle import Triangle
 
 SIZE = 333
+
+
+@pytest.fixture(autouse=True)
+def folded_from_the_first(monkeypatch):
+    monkeypatch.setattr(Kernel, "steps_asked", float("inf"))
 
 
 def covariance(is_complex=False):

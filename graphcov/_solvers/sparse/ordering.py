@@ -8,13 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from graphcov._core.arrays import Array
-from graphcov._core.compiled import Kernel
+from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._core.memory import ALWAYS_FITS, available_memory, require_memory
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.sparse.fronts import Fronts, analyse
 
-# Beyond this many vertices exact degrees can take minutes, and dissection starts to pay.
+# Beyond this many vertices exact degrees can take minutes.
 LARGE_SIZE = 5000
+# Dissecting a plane mesh leaves a cost between these multiples of p^1.5, and is hard to beat.
+LEAST_MESH_COST, MOST_MESH_COST = 2.5, 5
 # Four complex numbers: a factor, an inverse, a trial step's, and the coarse correction's.
 BYTES_PER_FILL = 64
 
@@ -72,19 +74,15 @@ def _superlu_places(rows: Array, cols: Array, method: str) -> Array:
 
 def dissection_order(graph: Pattern) -> Array:
     """Cut the graph in two by a small separator, which goes last; then do so to each side."""
-    return _dissect.compiled(*graph.adjacency[:2])
+    return _dissect.for_steps(20 * (graph.size + graph.edge_count))(*graph.adjacency[:2])
 
 
 def sparse_fronts(graph: Pattern) -> Fronts:
     """The fronts of the cheapest order found, or MemoryError if its fill cannot fit."""
-    rules = [minimum_degree_order, dissection_order][: 2 if graph.size > LARGE_SIZE else 1]
-    # Asking how much memory is free takes as long as analysing a small graph.
-    found = (
-        analyse(graph, order, ALWAYS_FITS / BYTES_PER_FILL)
-        or analyse(graph, order, available_memory() / BYTES_PER_FILL)
-        for order in (rule(graph) for rule in rules)
-    )
-    fronts = min(filter(None, found), key=lambda fronts: fronts.cost, default=None)
+    fronts = _affordable_fronts(graph, dissection_order(graph))
+    if not (fronts and LEAST_MESH_COST < fronts.cost / graph.size**1.5 < MOST_MESH_COST):
+        found = fronts, _affordable_fronts(graph, minimum_degree_order(graph))
+        fronts = min(filter(None, found), key=lambda fronts: fronts.cost, default=None)
     advice = "Use a graph with fewer long-range edges, or a chordal one."
     if fronts is None:
         room = available_memory()
@@ -95,6 +93,13 @@ def sparse_fronts(graph: Pattern) -> Fronts:
     numbers = 3 * fronts.panel_starts[-1] + fronts.block_room
     require_memory(16.0 * numbers, "Factorising K on this graph", advice)
     return fronts
+
+
+def _affordable_fronts(graph: Pattern, order: Array) -> Fronts | None:
+    # Asking how much memory is free takes as long as analysing a small graph.
+    return analyse(graph, order, ALWAYS_FITS / BYTES_PER_FILL) or analyse(
+        graph, order, available_memory() / BYTES_PER_FILL
+    )
 
 
 @Kernel
@@ -136,41 +141,52 @@ def _search(starts: Array, neighbours: Array) -> Array:
 @Kernel
 def _dissect(starts: Array, neighbours: Array) -> Array:
     """The vertices at one distance from a remote vertex separate the nearer from the further."""
-    order, depth = np.arange(len(starts) - 1), np.zeros(len(starts) - 1, np.int64)
-    parts = [order]
-    while parts:
-        part = parts.pop()
-        # The second search starts where the first ended, at a remote vertex.
-        queue = _breadth_first(starts, neighbours, part, depth)
-        queue = _breadth_first(starts, neighbours, queue, depth)
+    size = len(starts) - 1
+    order, depth = np.arange(size, dtype=np.uint32), np.zeros(size, np.int32)
+    queue, waiting, count = np.empty(size + 1, np.uint32), np.empty((size + 1, 2), np.int64), 1
+    waiting[0, 0], waiting[0, 1] = 0, size
+    while count:
+        count -= 1
+        low, high = waiting[count, 0], waiting[count, 1]
+        part, length = order[low:high], high - low
+        for _ in range(2):  # The second search starts where the first ended, at a remote vertex.
+            _breadth_first(starts, neighbours, part, depth, queue)
         best, first, last, begin = 0.0, 0, 0, 0
-        for end in range(1, len(part)):
+        for end in range(1, length):
             if depth[queue[end]] > depth[queue[begin]]:
                 begin = end if depth[queue[end]] > depth[queue[begin]] + 1 else begin
-                pairs_parted = begin * (len(part) - end) / (end - begin + 1)
+                pairs_parted = begin * (length - end) / (end - begin + 1)
                 if pairs_parted > best:
                     best, first, last = pairs_parted, begin, end
                 begin = end
-        for k in range(len(part)):
-            part[k] = queue[k if k < first else len(part) - 1 - k + first]
-        if best > 0:
-            parts += [part[:first], part[first : len(part) - last + first]]
+        for k in range(first, length):
+            part[k] = queue[length - 1 - k + first]
+        for side in (low, low + first), (low + first, high - last + first):
+            if best > 0 and side[1] - side[0] > 2:
+                waiting[count, 0], waiting[count, 1] = side
+                count += 1
     return order
 
 
-@Kernel
-def _breadth_first(starts: Array, neighbours: Array, part: Array, depth: Array) -> Array:
-    """The part by distance from its last vertex. An empty level comes between its components."""
+@Step
+def _breadth_first(
+    starts: Array, neighbours: Array, part: Array, depth: Array, queue: Array
+) -> None:
+    """Sort the part by distance from its last vertex. An empty level parts its components."""
     for vertex in part:
         depth[vertex] = -1
-    queue, head, tail, level = np.empty(len(part), np.int64), 0, 0, 0
-    for root in part[::-1]:
-        if depth[root] < 0:
-            depth[root], queue[tail], tail = level + 1, root, tail + 1
+    head = tail = unsigned(0)
+    level, root = 0, len(part)
+    while tail < len(part):
+        root -= 1
+        if depth[part[root]] < 0:
+            depth[part[root]], queue[tail], tail = level + 1, part[root], tail + unsigned(1)
         while head < tail:
-            vertex, level, head = queue[head], depth[queue[head]] + 1, head + 1
-            for place in range(starts[vertex], starts[vertex + 1]):
-                other = neighbours[place]
-                if depth[other] < 0:
-                    depth[other], queue[tail], tail = level, other, tail + 1
-    return queue
+            vertex, level, head = queue[head], depth[queue[head]] + 1, head + unsigned(1)
+            for place in range(unsigned(starts[vertex]), unsigned(starts[vertex + 1])):
+                # A branch here would be guessed wrongly half the time.
+                other = queue[tail] = unsigned(neighbours[place])
+                is_new = depth[other] < 0
+                depth[other], tail = depth[other] + is_new * (level + 1), tail + unsigned(is_new)
+    for k in range(len(part)):
+        part[k] = queue[k]

@@ -221,3 +221,12 @@ def test_the_certificate_sees_each_kind_of_fault():
         K = np.linalg.inv([[1, fitted], [fitted, 1]])
         assert assess(*nonzero_part(K), R, Penalty.of(penalty)).error == pytest.approx(error)
     assert assess(*nonzero_part(-np.eye(2)), R, Penalty.of(penalty)) is None
+
+
+@pytest.mark.parametrize("value", [0.3, 0.9])
+def test_one_row_of_penalties_stands_for_the_whole_matrix(value):
+    R, scale = correlations(200, 150), np.random.default_rng(0).uniform(1, 2, 150)
+    matrix = uniform(150, value) / np.outer(scale, scale)
+    penalty = Penalty(np.full((1, 150), value), scale)
+    assert np.array_equal(penalty.dense(), matrix)
+    assert violation(lasso.solve_lasso(R, penalty, 1e-9)[0].precision, R, matrix) < 1.1e-9

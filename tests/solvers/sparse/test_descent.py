@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
+from scipy.spatial import Delaunay
+from scipy.spatial.distance import cdist
 
 import graphcov
 from graphcov._solvers.sparse import descent, hubs, solve
@@ -26,17 +28,56 @@ def evaluations(monkeypatch):
     return count
 
 
+@pytest.fixture
+def cliques_alone(monkeypatch):
+    """As for a graph whose families are too large."""
+    monkeypatch.setattr(solve, "families_of", lambda *_, **__: None)
+
+
+def field(rows, side, length):
+    noise = np.random.default_rng(0).normal(size=(rows, side, side))
+    return gaussian_filter(noise, (0, length, length)).reshape(rows, -1)
+
+
+def grid(side):
+    return np.array(graphcov.topologies.grid(side, side).edges)
+
+
+def test_kikuchi_s_preconditioner_speeds_a_rough_field(evaluations, monkeypatch):
+    X, edges = field(100, 30, 0.45), grid(30)
+    bold = evaluations(X, edges)
+    monkeypatch.setattr(solve, "kikuchi", lambda *_: None)
+    assert bold < min(8, evaluations(X, edges) / 1.3)
+
+
+def test_vecchia_s_preconditioner_speeds_a_smooth_field_on_triangles(evaluations, request):
+    points = np.random.default_rng(1).uniform(0, 20, (400, 2))
+    distances, corners = cdist(points, points) / 2, Delaunay(points).simplices
+    root = np.linalg.cholesky((1 + distances) * np.exp(-distances))
+    X = np.random.default_rng(0).normal(size=(100, 400)) @ root.T
+    edges = np.vstack([corners[:, :2], corners[:, 1:], corners[:, ::2]])
+    by_families = evaluations(X, edges)
+    request.getfixturevalue("cliques_alone")
+    assert by_families < min(100, evaluations(X, edges) / 4)
+
+
+def test_a_preconditioner_that_stalls_gives_way(evaluations, monkeypatch):
+    X, edges = field(100, 20, 1), grid(20)
+    poor = np.random.default_rng(0).uniform(0, 1, 400 + len(edges)) ** 12
+    monkeypatch.setattr(solve, "vecchia", lambda *_: lambda V: poor * V)
+    assert evaluations(X, edges) < 4 * solve.PATIENCE
+
+
 @pytest.mark.parametrize("mixed_signs", [False, True])
 def test_the_coarse_correction_speeds_a_smooth_field(evaluations, monkeypatch, mixed_signs):
-    rng = np.random.default_rng(0)
-    X = gaussian_filter(rng.normal(size=(100, 40, 40)), (0, 1, 1)).reshape(100, -1)
-    X *= rng.choice([-1, 1], 1600) if mixed_signs else 1
-    edges = np.array(graphcov.topologies.grid(40, 40).edges)
+    X, edges = field(100, 50, 2), grid(50)
+    X *= np.random.default_rng(0).choice([-1, 1], 2500) if mixed_signs else 1
     corrected = evaluations(X, edges)
     monkeypatch.setattr(solve, "OVERSHOOTS", np.inf)
     assert corrected < min(50, evaluations(X, edges) / 1.5)
 
 
+@pytest.mark.usefixtures("cliques_alone")
 def test_a_scale_free_graph_is_spared_the_coarse_correction(evaluations, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(200, 3)) @ rng.normal(size=(3, 1500)) + 2 * rng.normal(size=(200, 1500))
@@ -46,6 +87,7 @@ def test_a_scale_free_graph_is_spared_the_coarse_correction(evaluations, monkeyp
     assert spared < evaluations(X, edges) / 1.5
 
 
+@pytest.mark.usefixtures("cliques_alone")
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize("hub_count", [1, 2])
 def test_hubs_cost_few_steps(evaluations, monkeypatch, hub_count, is_complex):

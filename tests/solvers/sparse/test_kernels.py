@@ -92,6 +92,14 @@ def test_dissection_leaves_a_diagonal_of_a_grid_until_last():
     assert sorted(ordering.dissection_order(pattern_of(apart))) == sorted(apart)
 
 
+def test_only_a_plane_mesh_goes_without_minimum_degree(monkeypatch):
+    sizes, rule = [], ordering.minimum_degree_order
+    monkeypatch.setattr(ordering, "minimum_degree_order", lambda g: sizes.append(g.size) or rule(g))
+    for graph in nx.grid_2d_graph(20, 20), nx.cycle_graph(300), nx.random_regular_graph(3, 200, 0):
+        ordering.sparse_fronts(pattern_of(graph))
+    assert sizes == [300, 200]
+
+
 @both_kinds
 @pytest.mark.parametrize(
     "graph", [GRAPH, WIDE, nx.complete_graph(40)], ids=["narrow", "wide", "full"]
@@ -171,7 +179,7 @@ def test_the_two_loops_apply_the_updates_of_bfgs(steps, is_complex):
     inner, gradient = pattern.trace_product, hermitian(pattern, is_complex, seed=99)
     weights = np.linspace(1, 3, len(gradient))
     moves = [hermitian(pattern, is_complex, seed) for seed in range(steps)]
-    history = lbfgs.History(Constraints.of_graph(pattern), gradient.dtype)
+    history = lbfgs.History(Constraints.of_graph(pattern), gradient.dtype, scale=1)
     for s in moves:
         history.add(s, weights * s)
 
