@@ -2,7 +2,7 @@
 
 Compiling takes seconds, which one modest fit never repays and a thousand of them do. No single
 call can tell which it is part of, so the choice rests on the work asked for so far. Compiled sums
-are reordered to use vector instructions, and a small lasso changes its method, so the last digits
+are reordered to use vector instructions, and a few jobs change their method, so the last digits
 of a fit can depend on earlier calls. Every fit is certified to its tolerance either way.
 """
 

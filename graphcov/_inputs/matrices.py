@@ -52,6 +52,7 @@ def read_folded(matrix: Any, what: str, labels: Labels | None) -> tuple[Triangle
     """As `read_hermitian`, but keeping only half of a large and plainly Hermitian matrix."""
     values, labels = _in_order(matrix, what, labels)
     values = np.asarray(values, complex if np.iscomplexobj(values) else float)
+    # Until numba is worth its wait, NumPy's slower check serves.
     is_large = len(values) > FOLDED_FROM_SIZE and Kernel.is_earned(values.size / 100)
     if is_large and (triangle := Triangle.of(values)):
         return triangle, labels

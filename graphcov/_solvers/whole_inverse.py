@@ -16,6 +16,8 @@ from graphcov._solvers.row_products import subtract_product
 
 # Up to this many variables, a dense inverse takes a fraction of a millisecond.
 SMALL_SIZE = 200
+# LAPACK does this many operations in the time that Python interprets one step of a kernel.
+FLOPS_PER_STEP = 20_000
 # A variable is cheaper to eliminate than to keep, unless it neighbours this share of the rest.
 MOST_NEIGHBOURS = 0.2
 
@@ -33,7 +35,7 @@ class _Eliminated(NamedTuple):
 def whole_inverse(graph: Pattern, entries: Array) -> tuple[Array, float]:
     """K⁻¹ and log det K, in the memory of one matrix. Raises LinAlgError unless K is definite."""
     matrix, size = graph.dense(entries), graph.size
-    is_large = size > SMALL_SIZE and Kernel.is_earned(size**3 / 20_000)
+    is_large = size > SMALL_SIZE and Kernel.is_earned(size**3 / FLOPS_PER_STEP)
     if not is_large or graph.degrees.min() > MOST_NEIGHBOURS * size:
         return inverse_and_log_det(matrix, overwrite=True)
     core, eliminated = _eliminate.compiled(matrix, graph.degrees)

@@ -22,7 +22,7 @@ from graphcov._solvers.lasso.sweep_kernels import sweep
 from graphcov._solvers.lasso.sweep_state import SweepState
 from graphcov._solvers.solution import Solution, certify
 
-# The peak in p × p matrices: S, R, the penalties, W, K or its inverse, and a start's own.
+# The peak in p × p matrices: S, R, any matrix of penalties, W, K or its inverse, and a start's own.
 WORKING_COPIES = 7
 # Single precision halves the traffic to memory, which matters once W outgrows the cache. It
 # resolves changes down to the second number, and well-conditioned errors down to the third.

@@ -189,6 +189,20 @@ def twisted_spread(formula):
         assert letters.where(kappa=0.99 * proved)[0].values() == [False]
 
 
+@tie("eq-family-inverse")
+def family_inverse(formula):
+    Sigma = covariance_on(CHORDAL)
+    j, i = np.nonzero(np.tril(restricted(np.ones_like(Sigma), CHORDAL)))  # j owns the product
+    Omega = Sigma[np.ix_(i, i)] * Sigma[np.ix_(j, j)] + Sigma[np.ix_(i, j)] * Sigma[np.ix_(j, i)]
+    R = np.zeros_like(Omega)
+    for row, owner in enumerate(j):
+        family = [owner, *(other for other in CHORDAL[owner] if other < owner)]
+        used = np.flatnonzero((np.isin(i, family) & np.isin(j, family))[: row + 1])
+        residual = inv(Omega[np.ix_(used, used)])[-1]
+        R[row, used] = residual / np.sqrt(residual[-1])
+    formula.where(R=R, Omega=Omega).holds()
+
+
 @tie("eq-coarse-correction")
 def coarse_correction(formula):
     P, B, adjoint, K = matrix_symbols(P="dd", B="pd", adjoint="dp", K="pp")
