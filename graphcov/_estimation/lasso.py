@@ -56,8 +56,9 @@ class Lasso(Estimator):
 
     def _pair_penalties(self, scale: Array) -> Penalty:
         """For the variables divided by a scale."""
-        is_uniform = not (self.penalty.ndim or self.keep.edge_count or self.zeros.edge_count)
-        given = np.full((1 if is_uniform else len(scale), len(scale)), self.penalty)
+        if not (self.penalty.ndim or self.keep.edge_count or self.zeros.edge_count):
+            return Penalty(np.full((1, len(scale)), self.penalty), scale)
+        given = np.full((len(scale),) * 2, self.penalty)
         for pattern, value in ((self.keep, 0), (self.zeros, np.inf)):
             given[pattern.rows, pattern.cols] = given[pattern.cols, pattern.rows] = value
         return Penalty(given, scale)

@@ -98,6 +98,7 @@ def _points(descent: Descent, start: Array, cliques: Cover) -> Iterator[Point]:
     patience = PATIENCE
 
     def local(step: int, point: Point) -> LinearMap | None:
+        """A smooth lattice ends only the first turn, since the cliques may do no better."""
         return None if patience == PATIENCE and is_lattice and is_smooth() else safe
 
     while before := point:
@@ -117,6 +118,7 @@ def _boldly(descent: Descent, families: Families) -> Generator[Point, None, Poin
 
 
 def _while_gaining(choose: Choice, patience: int) -> Choice:
+    """The same choice, until that many steps fail to cut the error to a tenth."""
     milestone, reached_at = np.inf, 0
 
     def impatient(step: int, point: Point) -> LinearMap | None:

@@ -12,7 +12,8 @@ from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._solvers.sparse.families import MOST_MEMBERS, Families
 from graphcov._solvers.sparse.lbfgs import LinearMap
 
-# A regression that would leave no residual is shrunk, to leave this share of what one would.
+# A regression that would leave no residual is shrunk, to leave this share of what its strongest
+# regressor would leave alone.
 SPARED = 0.1
 
 
