@@ -36,9 +36,9 @@ def whole_inverse(graph: Pattern, entries: Array) -> tuple[Array, float]:
     """K⁻¹ and log det K, in the memory of one matrix. Raises LinAlgError unless K is definite."""
     matrix, size = graph.dense(entries), graph.size
     is_large = size > SMALL_SIZE and Kernel.is_earned(size**3 / FLOPS_PER_STEP)
-    if not is_large or graph.degrees.min() > MOST_NEIGHBOURS * size:
+    if not is_large or (degrees := graph.degrees).min() > MOST_NEIGHBOURS * size:
         return inverse_and_log_det(matrix, overwrite=True)
-    core, eliminated = _eliminate.compiled(matrix, graph.degrees)
+    core, eliminated = _eliminate.compiled(matrix, degrees)
     inverse, log_det = inverse_and_log_det(_pack.compiled(matrix, core), overwrite=True)
     _restore.compiled(matrix, core, inverse, eliminated)
     return matrix, log_det + float(np.log(eliminated.pivots).sum())
@@ -46,7 +46,10 @@ def whole_inverse(graph: Pattern, entries: Array) -> tuple[Array, float]:
 
 @Kernel
 def _eliminate(K: Array, degrees: Array) -> tuple[Array, _Eliminated]:
-    """Leave the core's precision in K. A pivot that is not positive stays there, to be refused."""
+    """Leave the core's precision in K, and overwrite the degrees.
+
+    A pivot that is not positive stays in the core, to be refused.
+    """
     size, count = len(K), 0
     order, pivots, starts = np.empty(size, np.uint64), np.empty(size), np.zeros(size, np.int64)
     room = int(MOST_NEIGHBOURS * size**2 / 2) + 6 * size

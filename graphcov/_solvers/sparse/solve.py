@@ -32,7 +32,7 @@ from graphcov.errors import NoEstimateError
 METHOD = "sparse L-BFGS"
 # Tens of steps are usual. Conjugate gradients would need at most one for each unknown.
 MOST_STEPS = 5000
-# The length of a first step on a hard problem, or by the cliques, which count entries again.
+# The cliques count most entries more than once, so their first step is short.
 SHORT_STEP = 0.25
 # A graph counts as a lattice if the mean size of its cliques is below this.
 LATTICE_WIDTH = 2.5
@@ -93,8 +93,7 @@ def _points(descent: Descent, start: Array, cliques: Cover) -> Iterator[Point]:
         point = point or descent.best_multiple(plain.guess)
         yield from descent.points(point, corrected, SHORT_STEP)
         return
-    for share in BLENDS:
-        point = point or descent.best_multiple((1 - share) * safe(S) + share * plain.guess)
+    point = point or _first_definite(descent, safe(S), plain.guess)
     patience = PATIENCE
 
     def local(step: int, point: Point) -> LinearMap | None:
@@ -115,6 +114,13 @@ def _boldly(descent: Descent, families: Families) -> Generator[Point, None, Poin
         return None
     choose = _while_gaining(lambda *_: bold, KIKUCHI_PATIENCE)
     return (yield from descent.points(descent.best_multiple(bold(descent.target)), choose, 1))
+
+
+def _first_definite(descent: Descent, good: Array, definite: Array) -> Point | None:
+    for share in BLENDS:
+        if point := descent.best_multiple((1 - share) * good + share * definite):
+            return point
+    return None
 
 
 def _while_gaining(choose: Choice, patience: int) -> Choice:
