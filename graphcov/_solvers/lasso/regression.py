@@ -37,9 +37,11 @@ def modulus(z: complex) -> float:
 def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float) -> None:
     """Improve b until no coefficient moves by more than `tol`. `residual` starts as r."""
     subtract_product(G, places, b, residual)
-    before = np.inf
+    before, shrinks = np.inf, False
+    for a in range(len(places)):
+        shrinks |= penalty[a] > 0
     for _ in range(MOST_PASSES):
-        longest = _descend(G, places, residual, penalty, b)
+        longest = _descend(G, places, residual, penalty, shrinks, b)
         if not longest > tol:
             return
         if longest > SLOW * before:
@@ -48,27 +50,31 @@ def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, 
 
 
 @Step
-def _descend(G: Array, places: Array, residual: Array, penalty: Array, b: Array) -> float:
+def _descend(
+    G: Array, places: Array, residual: Array, penalty: Array, shrinks: bool, b: Array
+) -> float:
     """One pass of coordinate descent. Each move waits for the last, so they go four at a time."""
     longest = penalty.dtype.type(0)
     for four in range(len(places) // 4):
         a = 4 * four
         i0, i1, i2, i3 = rows = places[a], places[a + 1], places[a + 2], places[a + 3]
-        m0 = _move(b, penalty, a, residual[i0])
-        m1 = _move(b, penalty, a + 1, residual[i1] - m0 * G[i0, i1])
-        m2 = _move(b, penalty, a + 2, residual[i2] - m0 * G[i0, i2] - m1 * G[i1, i2])
+        m0 = _move(b, penalty, shrinks, a, residual[i0])
+        m1 = _move(b, penalty, shrinks, a + 1, residual[i1] - m0 * G[i0, i1])
+        m2 = _move(b, penalty, shrinks, a + 2, residual[i2] - m0 * G[i0, i2] - m1 * G[i1, i2])
         left = residual[i3] - m0 * G[i0, i3] - m1 * G[i1, i3] - m2 * G[i2, i3]
-        m3 = _move(b, penalty, a + 3, left)
+        m3 = _move(b, penalty, shrinks, a + 3, left)
         longest = max(longest, abs(m0), abs(m1), abs(m2), abs(m3))
         subtract_four(residual, G, rows, (m0, m1, m2, m3))
     return longest
 
 
 @Step
-def _move(b: Array, penalty: Array, a: int, residual: complex) -> complex:
+def _move(b: Array, penalty: Array, shrinks: bool, a: int, residual: complex) -> complex:
     """Set b[a] by soft thresholding, and return the change."""
     old, threshold = b[unsigned(a)], penalty[unsigned(a)]
-    if b.itemsize == penalty.itemsize:  # A real number needs no division, and no branch.
+    if not shrinks:  # The next move then waits a third as long for this one.
+        move = residual
+    elif b.itemsize == penalty.itemsize:  # A real number needs no division, and no branch.
         move = min(max(-old.real, residual.real - threshold), residual.real + threshold)
     else:
         free = old + residual

@@ -40,8 +40,10 @@ class _Row(NamedTuple):
 
 
 @Kernel
-def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> float:
-    """Update a run of rows in the order. Returns the largest change, or ∞ if W is not definite.
+def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> tuple:
+    """Update a run of rows in the order.
+
+    Returns the largest change, or ∞ if W is not definite; the least variance; and the slopes' number.
 
     Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`.
     Entries off the graph move further by the share `over`, where their penalties allow.
@@ -51,33 +53,31 @@ def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, ov
     by_member = np.empty(p + 4, np.uint32), np.empty(p + 4, numbers), np.empty(p + 4, reals)
     flags, change = np.zeros(p // 8 * 8 + 8, np.bool_), reals.type(0)
     places = np.arange(p + 4, dtype=np.uint32)
-    r, old_gap = np.empty(p, numbers), np.empty(p, numbers)
-    row = _Row(places, *by_member, r, state.W[p], old_gap, np.empty(p, reals), flags)
+    r, old_gap, limit = np.empty(p, numbers), np.empty(p, numbers), np.full(p, np.inf, reals)
+    row = _Row(places, *by_member, r, state.W[p + 1], old_gap, limit, flags)
     for j in state.order[start:stop]:
         size = _choose_row(state, row, j, tol, reals.type(slack))
         change = _largest_change(row.gap, row.old_gap, change)
         if not _replace_row(state, row, j, size, reals.type(over)):
-            return np.inf
-    return change
+            change = reals.type(np.inf)
+            break
+    return change, state.variances.min(), state.counts.sum()
 
 
 @Step
 def _choose_row(state: SweepState, row: _Row, j: int, tol: float, slack: float) -> int:
     """Regress variable j on the others, starting from its old slopes. Returns how many it has."""
-    r, size, real = row.r, state.counts[j], row.limit.dtype.type
+    r, size = row.r, state.counts[j]
     for c in range(len(r)):
-        r[c], row.limit[c] = state.R[j, c], pair_penalty(state.given, state.scale, j, c)
-    for c in range(len(r)):
+        r[c] = state.R[j, c]
         row.old_gap[c] = r[c] - state.W[j, c]
     for a in range(size):
         row.members[a], row.b[a] = state.members[a, j], state.slopes[a, j]
-        row.limit[state.members[a, j]] = np.inf
-    row.limit[j] = np.inf
-    # The margin is just negative, so that a pair with no penalty always counts.
-    found = _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(-1e-30), row.flags)
+    found = _flag_likely(state, row, j, size) if state.choosing else 0
     for _ in range(MOST_ENLARGEMENTS):
         size = _regress_row(state, row, j, _admit(row, size, found), tol)
-        found = _flag_violators(row.gap, row.limit, slack, 32 + 2 * size, row.flags)
+        if state.choosing:
+            found = _flag_violators(row.gap, row.limit, slack, 32 + 2 * size, row.flags)
         if not found:
             break
     row.gap[j] = 0
@@ -104,16 +104,16 @@ def _replace_row(state: SweepState, row: _Row, j: int, size: int, over: float) -
 def _regress_row(state: SweepState, row: _Row, j: int, size: int, tol: float) -> int:
     """Improve b and find its gap, with these members alone. Returns how many of them stay."""
     members, b, weights, r, gap = row.members, row.b, row.weights, row.r, row.gap
-    W, padded, kept = state.W, _in_fours(row, size), 0
+    W, padded, kept = state.W, _in_fours(row, size), 0 if state.choosing else size
     for a in range(padded):
-        weights[a] = pair_penalty(state.given, state.scale, j, members[a]) if a < size else np.inf
+        weights[a] = pair_penalty(state.given, state.scale, j, members[a]) if a < size else 0
     for c in range(len(r)):
         gap[c] = r[c]
     if len(r) <= SHORT_ROW:
         regress(W, members[:padded], gap, weights, b, tol)
     else:
         _regress_on_block(W, state.room, row, padded, tol)
-    for a in range(size):
+    for a in range(size if state.choosing else 0):
         row.limit[members[a]], stays = weights[a] if b[a] == 0 else np.inf, b[a] != 0
         members[unsigned(kept)], b[unsigned(kept)] = members[a], b[a]
         kept += stays
@@ -124,9 +124,9 @@ def _regress_row(state: SweepState, row: _Row, j: int, size: int, tol: float) ->
 
 @Step
 def _in_fours(row: _Row, size: int) -> int:
-    """Make the members up to a multiple of four, by some with no slope."""
+    """Make the members up to a multiple of four, by the zeros that border W."""
     for a in range(3):
-        row.members[size + a], row.b[size + a] = 0, 0
+        row.members[size + a], row.b[size + a] = len(row.r), 0
     return (size + 3) // 4 * 4
 
 
@@ -153,6 +153,19 @@ def _flag(gap: Array, limit: Array, share: float, margin: float, flags: Array) -
         flags[c] = modulus(gap[c]) > share * limit[c] + margin
         found = np.int32(found + flags[c])
     return int(found)
+
+
+@Step
+def _flag_likely(state: SweepState, row: _Row, j: int, size: int) -> int:
+    """Set the row's limits, and flag the pairs that may be about to become members."""
+    real = row.limit.dtype.type
+    for c in range(len(row.limit)):
+        row.limit[c] = pair_penalty(state.given, state.scale, j, c)
+    for a in range(size):
+        row.limit[row.members[a]] = np.inf
+    row.limit[j] = np.inf
+    # The margin is just negative, so that a pair with no penalty always counts.
+    return _flag(row.old_gap, row.limit, real(NEARLY_ACTIVE), real(-1e-30), row.flags)
 
 
 @Step

@@ -21,7 +21,8 @@ class SweepState(NamedTuple):
     R: Array
     given: Array  # and `scale`, which make up the penalty
     scale: Array
-    W: Array  # with zeros on its right, and a spare last row
+    choosing: bool  # False if the members are a known graph's, and never change
+    W: Array  # with zeros on its right and below, and then a spare row
     room: Array  # for a copy of any part of W
     counts: Array
     members: Array
@@ -30,24 +31,22 @@ class SweepState(NamedTuple):
     order: Array  # in which a sweep takes the variables
 
     @classmethod
-    def near(cls, start: Estimate | None, R: Array, penalty: Penalty, dtype: np.dtype) -> Self:
-        """From the answer to a nearby problem, or else with no slopes."""
+    def near(cls, start: Estimate | None, R: Array, penalty: Penalty | None, dtype: np.dtype) -> Self:
+        """From the answer to a nearby problem, or else with no slopes.
+
+        With no penalty, the start's support is a known graph, and its covariance is R there.
+        """
         p, order = len(R), np.arange(len(R), dtype=np.uint64)
         W, room = _padded(p, dtype)
         members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
+        regressions = np.zeros(p, np.int64), members, slopes, np.ones(p)
         if start:
             W[:p, :p] = start.covariance
+            _split.compiled(*start.support.adjacency, start.entries, *regressions)
+        if penalty is None:
+            return cls(R, np.zeros((1, p)), np.ones(p), False, W, room, *regressions, order)
         _move_towards.compiled(R, *penalty, W, 0.0 if start else -1.0)
-        matrices = R, *penalty, W, room
-        if start is None:
-            return cls(*matrices, np.zeros(p, np.int64), members, slopes, np.ones(p), order)
-        starts, neighbours, edges = start.support.adjacency
-        counts, variances = np.diff(starts), 1 / start.entries[:p].real
-        own, entries = np.repeat(np.arange(p), counts), start.entries[p + edges]
-        places = np.arange(len(own)) - starts[own], own
-        members[places] = neighbours
-        slopes[places] = -np.where(own < neighbours, entries, entries.conj()) * variances[own]
-        return cls(*matrices, counts, members, slopes, variances, order)
+        return cls(R, *penalty, True, W, room, *regressions, order)
 
     def refined(self) -> Self:
         """The same state in R's own precision."""
@@ -56,14 +55,30 @@ class SweepState(NamedTuple):
         W[:p, :p], slopes[: len(used)][used] = self.W[:p, :p], self.slopes[: len(used)][used]
         return self._replace(W=W, room=room, slopes=slopes)
 
-    def summary(self) -> tuple[float, int]:
-        """The least variance, and the number of slopes."""
-        return float(self.variances[self.variances.argmin()]), int(np.add.reduce(self.counts))
-
     def precision(self) -> tuple[Pattern, Array]:
         """K, whose row j is (1, −b) over its variance. Rows i and j each give half of K_ij."""
         rows, cols, halves = _join.compiled(self.counts, self.members, self.slopes, self.variances)
         return Pattern(len(self.R), rows, cols), np.concatenate([1 / self.variances, halves])
+
+
+@Kernel
+def _split(
+    starts: Array,
+    neighbours: Array,
+    edges: Array,
+    entries: Array,
+    counts: Array,
+    members: Array,
+    slopes: Array,
+    variances: Array,
+) -> None:
+    """Fill in the regressions that the entries of K imply."""
+    for j in range(len(counts)):
+        counts[j], variances[j] = starts[j + 1] - starts[j], 1 / entries[j].real
+        for a in range(counts[j]):
+            other, entry = neighbours[starts[j] + a], entries[len(counts) + edges[starts[j] + a]]
+            members[a, j] = other
+            slopes[a, j] = -(entry if j < other else np.conj(entry)) * variances[j]
 
 
 @Kernel
@@ -123,6 +138,6 @@ def _padded(p: int, dtype: np.dtype) -> tuple[Array, Array]:
     With an even number, the entries of a column would compete for a few places in the cache.
     """
     lanes = LINE // dtype.itemsize
-    W = lined_up(p + 1, lanes * (-(-p // lanes) | 1), dtype)
+    W = lined_up(p + 2, lanes * (p // lanes + 1 | 1), dtype)
     W[:] = 0
     return W, lined_up(p + 4, W.shape[1], dtype).ravel()

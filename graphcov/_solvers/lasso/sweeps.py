@@ -5,6 +5,7 @@ zero leaves an entry free, as on the diagonal, and an infinite one makes it abse
 come from trials, and affect only the speed. See the chapter "The graphical lasso".
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -48,16 +49,14 @@ def sweep_graph(
     R: Array, target: Array, constraints: Constraints, tol: float, patience: int = 10
 ) -> Solution | None:
     """Dempster's estimate for a graph, on which R has the entries `target`."""
-    graph = constraints.support
 
-    def judge(support: Pattern, entries: Array) -> Solution | None:
-        if len(entries) < len(target):  # An edge whose slopes are exactly zero is left out.
-            entries = support.dense(entries)[graph.positions]
+    def judge(_: Pattern, entries: Array) -> Solution | None:
         solution = certify(entries, target, constraints, "column sweeps")
         return solution if solution.error < np.inf else None
 
-    penalty = Penalty.of(np.where(graph.mask(), 0.0, np.inf))
-    return _sweep(R, penalty, judge, tol, None, patience)
+    identity = np.zeros_like(target)
+    identity[: len(R)] = 1
+    return _sweep(R, None, judge, tol, Estimate(constraints.support, identity, R), patience)
 
 
 def sweep_lasso(
@@ -69,7 +68,7 @@ def sweep_lasso(
 
 def _sweep(
     R: Array,
-    penalty: Penalty,
+    penalty: Penalty | None,
     judge: Callable[[Pattern, Array], _Result | None],
     tol: float,
     start: Estimate | None,
@@ -82,23 +81,28 @@ def _sweep(
     R = np.ascontiguousarray(R)
     # Haste can cost W its definiteness. The second attempt starts cold, and solves each row well.
     hasty = _Sweeps(R, penalty, start, hasty=True).converge(judge, tol, patience)
-    return hasty or _Sweeps(R, penalty, None, hasty=False).converge(judge, tol, patience)
+    cold = None if penalty else start
+    return hasty or _Sweeps(R, penalty, cold, hasty=False).converge(judge, tol, patience)
 
 
 class _Sweeps:
-    def __init__(self, R: Array, penalty: Penalty, start: Estimate | None, hasty: bool) -> None:
-        self.R, self.hasty = R, hasty
-        # If R is singular, W is definite only by about the penalty. A few rows show its size.
-        some = penalty.block(np.s_[::16], np.s_[:])
-        self.most_slack = some.min(where=some > 0, initial=np.inf) / 3
+    def __init__(
+        self, R: Array, penalty: Penalty | None, start: Estimate | None, hasty: bool
+    ) -> None:
+        self.R, self.hasty, self.most_slack = R, hasty, np.inf
+        if penalty:
+            # If R is singular, W is definite only by about the penalty. A few rows show its size.
+            some = penalty.block(np.s_[::16], np.s_[:])
+            self.most_slack = float(some.min(where=some > 0, initial=np.inf)) / 3
         is_resolved = self.most_slack > 10 * SINGLE_UNTIL_CHANGE
         self.single = hasty and len(R) >= SINGLE_FROM_SIZE and is_resolved
         halved = np.dtype(np.complex64 if np.iscomplexobj(R) else np.float32)
         self.state = SweepState.near(start, R, penalty, halved if self.single else R.dtype)
         if not hasty:  # If R is singular, rows with few free entries must raise W's rank first.
-            self.state.order[:] = penalty.free().sum(axis=1).argsort(kind="stable")
-        # Of a variable given the others. It bounds the least eigenvalue of W.
-        self.least_variance, self.member_count = self.state.summary()
+            free = penalty.free().sum(axis=1) if penalty else self.state.counts
+            self.state.order[:] = free.argsort(kind="stable")
+        # The least variance of a variable given the others bounds the least eigenvalue of W.
+        _, self.least_variance, self.member_count = sweep.compiled(tuple(self.state), 0, 0, 0.0, 0.0, 0.0)
 
     def converge(
         self, judge: Callable[[Pattern, Array], _Result | None], tol: float, patience: int
@@ -116,7 +120,7 @@ class _Sweeps:
                 break
             rate = change / changes[-2]
             if len(changes) > 4 and len(changes) % 2:
-                overshoot = _better_overshoot(overshoot, np.sqrt(change / changes[-3]))
+                overshoot = _better_overshoot(overshoot, math.sqrt(change / changes[-3]))
             overshoot = max(overshoot, LEAST_OVERSHOOT) if self.hasty else 0.0
             expected = change * min(ERROR_SHARE / self.least_variance**2, MOST_ERROR_SHARE)
             unresolved = self.single and assess_below * self.least_variance < SINGLE_LEAST_ERROR
@@ -143,10 +147,12 @@ class _Sweeps:
         tol, change = (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * slack, rounding
         step = 1 + ENTRIES_PER_CALL // size
         for first in range(0, size, step):
-            if change < np.inf:
-                last = min(first + step, size)
-                change = max(change, sweep.compiled(state, first, last, tol, slack, overshoot))
-        self.least_variance, self.member_count = self.state.summary()
+            last = min(first + step, size)
+            moved, self.least_variance, self.member_count = sweep.compiled(
+                state, first, last, tol, slack, overshoot
+            )
+            if (change := max(change, moved)) == np.inf:
+                break
         return change
 
 
@@ -155,5 +161,5 @@ def _better_overshoot(overshoot: float, rate: float) -> float:
     if not overshoot < rate < 1:
         return overshoot
     plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)
-    best = 2 / (1 + np.sqrt(max(1 - plain_rate, 0))) - 1
-    return float(min(best, overshoot + 0.2, MOST_OVERSHOOT))
+    best = 2 / (1 + math.sqrt(max(1 - plain_rate, 0))) - 1
+    return min(best, overshoot + 0.2, MOST_OVERSHOOT)
