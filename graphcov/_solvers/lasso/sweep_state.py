@@ -31,7 +31,9 @@ class SweepState(NamedTuple):
     order: Array  # in which a sweep takes the variables
 
     @classmethod
-    def near(cls, start: Estimate | None, R: Array, penalty: Penalty | None, dtype: np.dtype) -> Self:
+    def near(
+        cls, start: Estimate | None, R: Array, penalty: Penalty | None, dtype: np.dtype
+    ) -> Self:
         """From the answer to a nearby problem, or else with no slopes.
 
         With no penalty, the start's support is a known graph, and its covariance is R there.

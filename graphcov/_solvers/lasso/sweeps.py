@@ -102,7 +102,9 @@ class _Sweeps:
             free = penalty.free().sum(axis=1) if penalty else self.state.counts
             self.state.order[:] = free.argsort(kind="stable")
         # The least variance of a variable given the others bounds the least eigenvalue of W.
-        _, self.least_variance, self.member_count = sweep.compiled(tuple(self.state), 0, 0, 0.0, 0.0, 0.0)
+        _, self.least_variance, self.member_count = sweep.compiled(
+            tuple(self.state), 0, 0, 0.0, 0.0, 0.0
+        )
 
     def converge(
         self, judge: Callable[[Pattern, Array], _Result | None], tol: float, patience: int
