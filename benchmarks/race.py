@@ -89,13 +89,15 @@ def race(case: Case) -> dict:
         _write(problem, folder)
         ours = _drive("graphcov", problem, folder, CAP)
         two_threads = _drive("graphcov", problem, folder, CAP, threads=2)
+        runs = {"graphcov": ours}
         if "sparse" in problem:
-            row["from_moments"] = _drive("graphcov from Moments", problem, folder, CAP)
+            summarised = "graphcov from Moments"
+            row["from_moments"] = runs[summarised] = _drive(summarised, problem, folder, CAP)
         peers, cap = {}, case.cap
         for peer in case.peers:
             peers[peer] = _drive(peer, problem, folder, cap)
             # A peer that is slower than the fastest so far cannot change the ratio.
             cap = min(cap, max(5, 1.5 * (peers[peer]["seconds"] or CAP)))
         fastest = min(peers, key=lambda peer: peers[peer]["seconds"] or np.inf)
-        _take_turns({"graphcov": ours, fastest: peers[fastest]}, folder)
+        _take_turns(runs | {fastest: peers[fastest]}, folder)
     return row | {"graphcov": ours, "two_threads": two_threads, "peers": peers}

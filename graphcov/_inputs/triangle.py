@@ -45,7 +45,7 @@ class Triangle:
     def __getitem__(self, positions: tuple[Array, Array]) -> Array:
         rows, cols = positions
         entries = self.values.take(self.offsets[rows] + cols)
-        return np.where(rows == cols, entries.real, entries)
+        return np.where(rows == cols, entries.real, entries) if self.dtype.kind == "c" else entries
 
     def unfolded(self) -> Array:
         matrix = np.empty((len(self.offsets),) * 2, self.dtype)

@@ -19,6 +19,7 @@ from graphcov._core.basis import Basis
 MOST_PARAMETERS = 600
 # With more neighbours than this, a variable is taken to have all the others.
 MOST_NEIGHBOURS = 150
+NUMBERS_AT_ONCE = 200_000
 # The absent pairs that are forecast in full.
 SHORTLIST = 400
 MOST_IN_SEQUENCE = 1000
@@ -116,14 +117,22 @@ def _given_neighbourhoods(K: Array, W: Array, graph: Array) -> Array:
     """Row i holds each variable's variance given the others among i and its neighbours."""
     least = 1 / diagonal(K)
     variances = np.tile(least, (len(K), 1))
-    for row, members in zip(variances, map(np.flatnonzero, graph), strict=True):
-        if len(members) <= MOST_NEIGHBOURS:
+    counts = graph.sum(axis=1)
+    for count in np.unique(counts[counts <= MOST_NEIGHBOURS]):
+        alike = np.flatnonzero(counts == count)
+        for some in np.array_split(alike, 1 + len(alike) * count * len(K) // NUMBERS_AT_ONCE):
+            members = np.nonzero(graph[some])[1].reshape(len(some), count)
             with suppress(np.linalg.LinAlgError):
-                whitener = inverse_root((rows := W[members])[:, members])[0]
-                explained = (whitener @ rows).T
-                np.maximum(1 - np.vecdot(explained, explained).real, least, out=row)
-                row[members] = 1 / np.vecdot(whitener.T, whitener.T).real
+                roots = np.linalg.cholesky(W[members[:, :, None], members[:, None]])
+                whiteners = np.linalg.inv(roots)
+                variances[some] = np.maximum(1 - _column_norms(whiteners @ W[members]), least)
+                variances[some[:, None], members] = 1 / _column_norms(whiteners)
     return variances
+
+
+def _column_norms(stack: Array) -> Array:
+    """Their squares."""
+    return np.einsum("kij,kij->kj", stack.conj(), stack).real
 
 
 def forecast_bytes(size: int) -> float:

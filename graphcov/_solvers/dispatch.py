@@ -60,7 +60,7 @@ def solve(
     Raises NoEstimateError or InfeasibleError. The caller sees whether `tol` was met.
     """
     size, is_complex = constraints.size, np.iscomplexobj(target)
-    start = feasible_start(constraints, solve).astype(target.dtype)
+    start = feasible_start(constraints, solve).astype(target.dtype, copy=False)
     existence.require_definite_edges(constraints.support, target, constraints.free)
     if has_closed_form(constraints) and is_definite(whole()):
         return solve_dense(whole(), constraints, start, tol)
