@@ -5,11 +5,14 @@ has a unit diagonal. The regressors are at `places` in it, and come in fours. Se
 graphical lasso".
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._solvers.row_products import subtract_four, subtract_product
+from graphcov._solvers.small_factors import extend, invert_column
 
 # The bytes in a cache line, and in the widest of a processor's vectors.
 LINE = 64
@@ -17,6 +20,15 @@ LINE = 64
 SLOW, MOST_PASSES = 0.5, 100
 # A direct solution costs about as many of their steps as there are coefficients beyond this.
 FEW = 16
+
+
+class Work(NamedTuple):
+    """Room for conjugate gradients and for a direct solution."""
+
+    vectors: Array  # four rows like G's
+    moving: Array
+    row: Array
+    factors: Array
 
 
 @Kernel
@@ -34,7 +46,9 @@ def modulus(z: complex) -> float:
 
 
 @Step
-def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float) -> None:
+def regress(
+    G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float, work: Work
+) -> None:
     """Improve b until no coefficient moves by more than `tol`. `residual` starts as r."""
     subtract_product(G, places, b, residual)
     before, shrinks = np.inf, False
@@ -45,7 +59,7 @@ def regress(G: Array, places: Array, residual: Array, penalty: Array, b: Array, 
         if not longest > tol:
             return
         if longest > SLOW * before:
-            _conjugate_gradients(G, places, residual, penalty, b, tol)
+            _conjugate_gradients(G, places, residual, penalty, b, tol, work)
         before = longest
 
 
@@ -83,20 +97,21 @@ def _move(b: Array, penalty: Array, shrinks: bool, a: int, residual: complex) ->
     return move
 
 
-@Kernel
+@Step
 def _conjugate_gradients(
-    G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float
+    G: Array, places: Array, residual: Array, penalty: Array, b: Array, tol: float, work: Work
 ) -> None:
     """With the signs held the objective is quadratic. A coefficient that reaches 0 stays there.
 
     Once the steps have cost as much as a direct solution, each takes that in place of its own.
     """
-    b, work, zero = b[: len(places)], lined_up(4, len(residual), b.dtype), penalty.dtype.type(0)
-    work[:] = 0
-    signs, descent, direction, image = work[0], work[1], work[2], work[3]
+    b, zero = b[: len(places)], penalty.dtype.type(0)
+    signs, descent = work.vectors[0], work.vectors[1]
+    direction, image = work.vectors[2], work.vectors[3, : len(residual)]
     norm = penalty.dtype.type(np.inf)
     for a in range(len(b)):
         signs[a] = b[a] / abs(b[a]) if penalty[a] > 0 and b[a] != 0 else 0
+        direction[a] = 0
     for step in range(2 * len(b)):
         before, norm, is_direct = norm, zero, step >= len(b) - FEW
         for a in range(len(b)):
@@ -110,7 +125,7 @@ def _conjugate_gradients(
         for a in range(len(b)):
             direction[a] = descent[a] + norm / before * direction[a]
         if is_direct:
-            _solve_along(G, places, descent, direction)
+            _solve_along(G, places, descent, direction, work)
         image[:] = 0
         subtract_product(G, places, direction, image)
         slope, curvature, blocking, is_blocked = zero, zero, -1, False
@@ -136,25 +151,26 @@ def _conjugate_gradients(
             return
 
 
-@Kernel
-def _solve_along(G: Array, places: Array, descent: Array, direction: Array) -> None:
-    """The best step whose entries are real multiples of those of `descent`, by elimination."""
-    moving = np.flatnonzero(descent)
-    size, matrix, x = len(moving), np.empty((len(moving), len(moving))), np.empty(len(moving))
-    for a, i in enumerate(moving):
-        x[a] = abs(descent[i]) ** 2
-        for c in range(a + 1):
-            k = moving[c]
-            total = (descent[i] * G[places[i], places[k]] * descent[k].conjugate()).real
-            for t in range(c):
-                total -= matrix[a, t] * matrix[c, t]
-            matrix[a, c] = total / matrix[c, c] if c < a else np.sqrt(total)
-        for t in range(a):
-            x[a] -= matrix[a, t] * x[t]
-        x[a] /= matrix[a, a]
-    direction[:] = 0
-    for a in range(size - 1, -1, -1):
-        x[a] /= matrix[a, a]
-        direction[moving[a]] = x[a] * descent[moving[a]]
-        for t in range(a):
-            x[t] -= x[a] * matrix[a, t]
+@Step
+def _solve_along(G: Array, places: Array, descent: Array, direction: Array, work: Work) -> None:
+    """The best step whose entries are real multiples of those of `descent`; none if G is indefinite.
+
+    The multiples are the slopes of a regression, for a response that is put first.
+    """
+    moving, v, size = work.moving, work.row, 1
+    for a in range(len(places)):
+        moving[unsigned(size)], direction[a] = a, 0
+        size += descent[a] != 0
+    for i in range(size - 1, 0, -1):
+        a = moving[unsigned(i)]
+        for k in range(unsigned(i), unsigned(size)):
+            c = moving[k]
+            v[k] = (descent[a] * G[places[a], places[c]] * descent[c].conjugate()).real
+        if not extend(work.factors, 0, size, i, v) > 0:
+            return
+    for k in range(unsigned(1), unsigned(size)):
+        v[k] = abs(descent[moving[k]]) ** 2
+    extend(work.factors, 0, size, 0, v)
+    invert_column(work.factors, 0, size, 0, v)
+    for k in range(unsigned(1), unsigned(size)):
+        direction[moving[k]] = -v[k] * descent[moving[k]]

@@ -13,7 +13,7 @@ import numpy as np
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._solvers.lasso.penalty import pair_penalty
-from graphcov._solvers.lasso.regression import LINE, modulus, regress
+from graphcov._solvers.lasso.regression import LINE, Work, lined_up, modulus, regress
 from graphcov._solvers.lasso.sweep_state import SweepState
 from graphcov._solvers.row_products import subtract_product
 
@@ -37,6 +37,7 @@ class _Row(NamedTuple):
     old_gap: Array
     limit: Array
     flags: Array
+    work: Work
 
 
 @Kernel
@@ -54,7 +55,9 @@ def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, ov
     flags, change = np.zeros(p // 8 * 8 + 8, np.bool_), reals.type(0)
     places = np.arange(p + 4, dtype=np.uint32)
     r, old_gap, limit = np.empty(p, numbers), np.empty(p, numbers), np.full(p, np.inf, reals)
-    row = _Row(places, *by_member, r, state.W[p + 1], old_gap, limit, flags)
+    vectors = lined_up(4, state.W.shape[1] + LINE, numbers)
+    work = Work(vectors, np.empty(p + 4, np.uint32), np.zeros(p + 4), state.factors)
+    row = _Row(places, *by_member, r, state.W[p + 1], old_gap, limit, flags, work)
     for j in state.order[start:stop]:
         size = _choose_row(state, row, j, tol, reals.type(slack))
         change = _largest_change(row.gap, row.old_gap, change)
@@ -110,7 +113,7 @@ def _regress_row(state: SweepState, row: _Row, j: int, size: int, tol: float) ->
     for c in range(len(r)):
         gap[c] = r[c]
     if len(r) <= SHORT_ROW:
-        regress(W, members[:padded], gap, weights, b, tol)
+        regress(W, members[:padded], gap, weights, b, tol, row.work)
     else:
         _regress_on_block(W, state.room, row, padded, tol)
     for a in range(size if state.choosing else 0):
@@ -142,7 +145,7 @@ def _regress_on_block(W: Array, room: Array, row: _Row, size: int, tol: float) -
             block[a, unsigned(width - lanes + c)] = 0
         for c in range(size):
             block[a, c] = W[i, members[c]]
-    regress(block, row.places[:size], block[size], row.weights, row.b, tol)
+    regress(block, row.places[:size], block[size], row.weights, row.b, tol, row.work)
 
 
 @Step

@@ -24,6 +24,7 @@ class SweepState(NamedTuple):
     choosing: bool  # False if the members are a known graph's, and never change
     W: Array  # with zeros on its right and below, and then a spare row
     room: Array  # for a copy of any part of W
+    factors: Array  # room for its factor
     counts: Array
     members: Array
     slopes: Array
@@ -39,16 +40,18 @@ class SweepState(NamedTuple):
         With no penalty, the start's support is a known graph, and its covariance is R there.
         """
         p, order = len(R), np.arange(len(R), dtype=np.uint64)
-        W, room = _padded(p, dtype)
+        (W, room), factors = _padded(p, dtype), np.empty((p + 4) ** 2)
         members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
         regressions = np.zeros(p, np.int64), members, slopes, np.ones(p)
         if start:
             W[:p, :p] = start.covariance
             _split.compiled(*start.support.adjacency, start.entries, *regressions)
         if penalty is None:
-            return cls(R, np.zeros((1, p)), np.ones(p), False, W, room, *regressions, order)
+            return cls(
+                R, np.zeros((1, p)), np.ones(p), False, W, room, factors, *regressions, order
+            )
         _move_towards.compiled(R, *penalty, W, 0.0 if start else -1.0)
-        return cls(R, *penalty, True, W, room, *regressions, order)
+        return cls(R, *penalty, True, W, room, factors, *regressions, order)
 
     def refined(self) -> Self:
         """The same state in R's own precision."""
