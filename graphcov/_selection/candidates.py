@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from graphcov._core.arrays import SINGULAR, Array, is_definite, standardise
+from graphcov._core.arrays import SINGULAR, Array, diagonal, is_definite, standardise
 from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
 from graphcov._estimation.lasso import Lasso
@@ -22,6 +22,8 @@ from graphcov.errors import ConvergenceError, NoEstimateError
 PATH_LENGTH = 30
 # The lasso only proposes graphs, so it need not be solved to the final tolerance.
 PATH_TOL = 1e-6
+# The likelihood is flat at its maximum, so a large search compares rough fits and refines the last.
+ROUGH_FROM_SIZE, ROUGHEST_TOL, ROUGH_DEVIANCE = 100, 1e-4, 10
 # A relation among k variables that holds in 2k rows and this many more is not a coincidence.
 SPARE_ROWS = 10
 
@@ -36,8 +38,8 @@ class Candidates:
     missing: str | None
     tol: float
 
-    def fit_graph(self, graph: Pattern, near: Record | None = None) -> Record:
-        estimator = MaximumLikelihood(Constraints.of_graph(graph), tol=self.tol)
+    def fit_graph(self, graph: Pattern, near: Record | None = None, tol: float = 0) -> Record:
+        estimator = MaximumLikelihood(Constraints.of_graph(graph), tol=max(tol, self.tol))
         # The dense summary, where there is one, spares every fit a pass over the rows.
         sample = self.sample if isinstance(self.sample, Incomplete) else self.sample.summary()
         return estimate(estimator, sample, self.missing, near)
@@ -47,7 +49,7 @@ class Candidates:
         if (graph & self.search.movable).sum(axis=1).max() > self.search.most_neighbours:
             return None
         try:
-            return self.fit_graph(Pattern.from_mask(graph), near)
+            return self.fit_graph(Pattern.from_mask(graph), near, _rough_tol(near))
         except ConvergenceError:
             return None
         except NoEstimateError as error:
@@ -144,6 +146,21 @@ class Candidates:
                     return
                 fit = refitted
             yield fit
+
+
+def _rough_tol(near: Record) -> float:
+    """Independent errors of size t in Σ cost a deviance of about n t² Σ K_ii K_jj, over the graph.
+
+    Most errors are far below the largest, so in trials the loss was about 10⁻⁴ of that.
+    """
+    graph = near.support
+    if graph.size <= ROUGH_FROM_SIZE:
+        return 0
+    precisions = near.entries[: graph.size].real * diagonal(near.sample.summary().covariance)
+    sizes = graph.products(np.sqrt(precisions))
+    return min(
+        ROUGHEST_TOL, (ROUGH_DEVIANCE / near.sample.n / graph.trace_product(sizes, sizes)) ** 0.5
+    )
 
 
 def _standardised(fit: Record) -> Moments:

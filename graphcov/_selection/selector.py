@@ -21,9 +21,6 @@ from graphcov._selection.stepwise import Step
 from graphcov._selection.tuned_lasso import tune_lasso
 from graphcov.storage import Stored
 
-# The likelihood is flat at its maximum, so a large search compares rough fits and refines the last.
-ROUGH_FROM_SIZE, ROUGH_TOL = 100, 1e-5
-
 
 class Outcome(NamedTuple):
     fit: Record
@@ -55,9 +52,7 @@ class Selector(Stored):
         return self.run(data).fit
 
     def run(self, data: Sample | Incomplete) -> Outcome:
-        is_rough = self.refit and self.keep.size > ROUGH_FROM_SIZE and self.tol < ROUGH_TOL
-        tol = ROUGH_TOL if is_rough else self.tol
-        candidates = Candidates(data, self.keep, self.zeros, self.missing, tol)
+        candidates = Candidates(data, self.keep, self.zeros, self.missing, self.tol)
         if self.refit:
             candidates.require_bounded()
         sample, diagnosis = candidates.smallest.sample, diagnose(data, candidates.smallest)
@@ -80,8 +75,8 @@ class Selector(Stored):
         else:
             first, path, score = _best_by_folds(candidates, folds, score)
             fit, steps = candidates.search.run(first, score.cost, "backward")
-        if is_rough:
-            fit = replace(candidates, tol=self.tol).fit_graph(fit.support, fit)
+        if fit.estimator.tol > self.tol:
+            fit = candidates.fit_graph(fit.support, fit)
 
         how = f"selected by {self.criterion if self.method == 'stepwise' else self.method}"
         kept = data.kept() if isinstance(data, Sample) else fit.sample
