@@ -13,6 +13,7 @@ from graphcov._estimation.record import Estimator, Record
 from graphcov._inputs.moments import Sample, divided
 from graphcov._solvers.dispatch import solve
 from graphcov._solvers.existence import largest_precisions
+from graphcov._solvers.lasso.sweeps import SWEPT
 from graphcov._solvers.solution import Solution
 from graphcov.errors import ConvergenceError
 
@@ -35,12 +36,13 @@ class MaximumLikelihood(Estimator):
         # With so few rows, the columns that an error names are no worse than any others.
         too_few = sample.n < 3 and sample.mean is not None and not sample.mean_known
         advice = "That is inevitable with fewer than three usable rows." if too_few else ""
+        is_full = near is not None and _shows_fill(near, support)
         with sample.variables.naming_errors(advice):
             scale = standard_deviations(covariances[: support.size].real)
             products = support.products(scale)
             target = covariances / products
             whole = cache(lambda: divided(sample.summary(), outer(scale)))
-            solution = solve(target, whole, constraints.scaled(scale), self.tol)
+            solution = solve(target, whole, constraints.scaled(scale), self.tol, is_full)
         entries = np.where(constraints.free, solution.entries / products, constraints.values)
         if not solution.meets(self.tol):
             raise _unmet_tolerance(solution, support, entries, sample.variables, self.tol)
@@ -56,6 +58,11 @@ class MaximumLikelihood(Estimator):
             method=solution.method,
             constraints=constraints,
         )
+
+
+def _shows_fill(near: Record, graph: Pattern) -> bool:
+    """If sweeps suited a like graph with hardly more edges, they will suit this one."""
+    return near.method.endswith(SWEPT) and graph.edge_count > 0.9 * near.support.edge_count
 
 
 def _unmet_tolerance(

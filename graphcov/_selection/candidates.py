@@ -1,7 +1,7 @@
 """The graphs that the lasso proposes, refitted without the penalty and scored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ PATH_LENGTH = 30
 # The lasso only proposes graphs, so it need not be solved to the final tolerance.
 PATH_TOL = 1e-6
 # The likelihood is flat at its maximum, so a large search compares rough fits and refines the last.
-ROUGH_FROM_SIZE, ROUGHEST_TOL, ROUGH_DEVIANCE = 100, 1e-4, 10
+ROUGH_FROM_SIZE, ROUGHEST_TOL, ROUGH_DEVIANCE = 100, 1e-3, 10
 # A relation among k variables that holds in 2k rows and this many more is not a coincidence.
 SPARE_ROWS = 10
 
@@ -49,7 +49,10 @@ class Candidates:
         if (graph & self.search.movable).sum(axis=1).max() > self.search.most_neighbours:
             return None
         try:
-            return self.fit_graph(Pattern.from_mask(graph), near, _rough_tol(near))
+            fit = self.fit_graph(Pattern.from_mask(graph), near, _rough_tol(near))
+            if fit.optimality_error > max(2 * _rough_tol(fit), self.tol):  # K has grown.
+                fit = self.fit_graph(fit.support, fit, _rough_tol(fit))
+            return fit
         except ConvergenceError:
             return None
         except NoEstimateError as error:
@@ -137,7 +140,8 @@ class Candidates:
         fit, start = self.smallest, None
         for penalty in penalties:
             try:
-                shrunk, start = self.lasso.at(penalty).solve(_standardised(fit), start)
+                lasso = replace(self.lasso.at(penalty), tol=max(PATH_TOL, _rough_tol(fit) / 10))
+                shrunk, start = lasso.solve(_standardised(fit), start)
             except (NoEstimateError, ConvergenceError):
                 return
             graph = shrunk.support.mask() | self.keep.mask()

@@ -98,19 +98,20 @@ class Forecast:
 
     def additions(self, R: Array, allowed: Array) -> Moves:
         residuals, size = R - self.W, len(R)
-        pairs = np.argwhere(np.triu(~self.graph & allowed & (abs(R) < 1 - 1e-12), 1))
+        places = np.flatnonzero(np.triu(~self.graph & allowed & (abs(R) < 1 - 1e-12), 1))
         most = 10 * size if self.whitener is None else SHORTLIST
-        if len(pairs) > most:
-            pairs = pairs[np.sort(np.argpartition(-self._scores(residuals, pairs), most)[:most])]
+        if len(places) > most:
+            places = np.sort(places[np.argpartition(-self._scores(residuals, places), most)[:most]])
+        pairs = np.column_stack(np.divmod(places, size))
         if self.whitener is None:
-            return Moves(pairs, self._scores(residuals, pairs), None, adding=True)
+            return Moves(pairs, self._scores(residuals, places), None, adding=True)
         new = Basis.at(size, pairs[:, 0], pairs[:, 1], self.is_complex)
         shared = self.whitener @ self.present.gram(self.W, new)
         matrix = _information(new, self.W) - shared.T @ shared
         return Moves(pairs, new.inner(residuals), matrix, adding=True)
 
-    def _scores(self, residuals: Array, pairs: Array) -> Array:
-        return abs(residuals[*pairs.T]) ** 2 / self.information[*pairs.T]
+    def _scores(self, residuals: Array, places: Array) -> Array:
+        return abs(residuals.take(places)) ** 2 / self.information.take(places)
 
 
 def _given_neighbourhoods(K: Array, W: Array, graph: Array) -> Array:

@@ -53,10 +53,15 @@ USABLE_ERROR = 0.01
 
 
 def solve(
-    target: Array, whole: Callable[[], Array], constraints: Constraints, tol: float
+    target: Array,
+    whole: Callable[[], Array],
+    constraints: Constraints,
+    tol: float,
+    is_full: bool = False,
 ) -> Solution:
     """The fit to a correlation matrix, given on the support by `target` and in full by `whole()`.
 
+    `is_full` says that the graph is known to have much fill, which spares ordering it to find out.
     Raises NoEstimateError or InfeasibleError. The caller sees whether `tol` was met.
     """
     size, is_complex = constraints.size, np.iscomplexobj(target)
@@ -69,7 +74,7 @@ def solve(
 
     unknowns = newton_unknowns(constraints, is_complex)
     if unknowns > FEW_UNKNOWNS and (size > SMALL_SIZE or constraints.is_graph):
-        solution = _solve_first_order(target, whole, constraints, start, tol)
+        solution = _solve_first_order(target, whole, constraints, start, tol, is_full)
         if solution.meets(tol):
             return solution
         if not solution.exists:
@@ -110,7 +115,12 @@ def sweeps_pay(graph: Pattern, step_cost: float) -> bool:
 
 
 def _solve_first_order(
-    target: Array, whole: Callable[[], Array], constraints: Constraints, start: Array, tol: float
+    target: Array,
+    whole: Callable[[], Array],
+    constraints: Constraints,
+    start: Array,
+    tol: float,
+    is_full: bool,
 ) -> Solution:
     support = constraints.support
     dense_bytes = WORKING_COPIES * target.itemsize * support.size**2
@@ -121,7 +131,7 @@ def _solve_first_order(
 
     if not constraints.is_graph:
         return descend(MOST_STEPS)
-    is_full = is_dense(support) or sweeps_pay(support, fronts().cost + cliques().cost)
+    is_full = is_full or is_dense(support) or sweeps_pay(support, fronts().cost + cliques().cost)
     if is_full and fits_in_memory(dense_bytes):
         swept = sweep_graph(whole(), target, constraints, tol)
         if swept and swept.error > tol and sweeps_pay(support, fronts().cost):

@@ -23,6 +23,7 @@ from graphcov._solvers.lasso.sweep_kernels import sweep
 from graphcov._solvers.lasso.sweep_state import SweepState
 from graphcov._solvers.solution import Solution, certify
 
+SWEPT = "column sweeps"
 # The peak in p × p matrices: S, R, any matrix of penalties, W, K or its inverse, and a start's own.
 WORKING_COPIES = 7
 # Single precision halves the traffic to memory, which matters once W outgrows the cache. It
@@ -51,7 +52,7 @@ def sweep_graph(
     """Dempster's estimate for a graph, on which R has the entries `target`."""
 
     def judge(_: Pattern, entries: Array) -> Solution | None:
-        solution = certify(entries, target, constraints, "column sweeps")
+        solution = certify(entries, target, constraints, SWEPT)
         return solution if solution.error < np.inf else None
 
     identity = np.zeros_like(target)
