@@ -11,7 +11,7 @@ import pytest
 
 import graphcov
 from graphcov import Moments, select
-from graphcov._selection import forecasts
+from graphcov._selection import candidates, forecasts
 
 MARKS = pd.read_csv(Path(__file__).parents[2] / "book/data/marks.csv")
 METHODS = ["ebic", "cv", "stepwise"]
@@ -244,3 +244,21 @@ def test_the_search_stays_within_the_memory_that_it_asks_for(monkeypatch):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert asked[0] / 4 < peak < asked[0]
+
+
+@pytest.mark.parametrize("noise", [1, 0.1])
+def test_the_rough_fits_of_a_large_search_have_nearly_the_true_deviance(noise, monkeypatch):
+    rng, losses = np.random.default_rng(0), []
+    X = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 105)) + noise * rng.normal(size=(400, 105))
+    attempt = candidates.Candidates.attempt
+
+    def compared(models, graph, near):
+        if (rough := attempt(models, graph, near)) and len(losses) < 8:
+            exact = graphcov.fit(X, graph, tol=1e-7)
+            losses.append(2 * (exact.log_likelihood - rough.log_likelihood))
+        return rough
+
+    monkeypatch.setattr(candidates.Candidates, "attempt", compared)
+    assert select(X).optimality_error <= 1e-8
+    assert len(losses) == 8
+    assert 1e-9 < max(losses) < 0.05

@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 import graphcov
+from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
+from graphcov._estimation.likelihood import MaximumLikelihood
 from graphcov._solvers import dispatch
 from graphcov._solvers.sparse.fill_newton import fill_newton
 from graphcov._solvers.sparse.ordering import sparse_fronts
@@ -29,6 +31,22 @@ def overlapping_cliques():
 def test_sweeps_take_only_the_sparse_graphs_on_which_they_are_quicker(graph, method):
     X = np.random.default_rng(0).normal(size=(200, len(graph)))
     assert graphcov.fit(X, nx.convert_node_labels_to_integers(graph)).method == method
+
+
+def test_a_graph_like_one_that_was_swept_is_not_ordered(monkeypatch):
+    sample = graphcov.Moments.from_data(np.random.default_rng(0).normal(size=(200, 300)))
+    edges = np.array(nx.random_regular_graph(8, 300, seed=0).edges)
+    near, orderings = graphcov.fit(sample, edges).record, []
+    monkeypatch.setattr(
+        dispatch, "sparse_fronts", lambda g: orderings.append(g) or sparse_fronts(g)
+    )
+
+    def method(pairs):
+        graph = Constraints.of_graph(Pattern.from_pairs(300, *pairs.T))
+        return MaximumLikelihood(graph).fit(sample, near).method
+
+    assert (method(edges[20:]), len(orderings)) == ("column sweeps", 0)
+    assert (method(edges[::3]), len(orderings)) == ("sparse L-BFGS", 1)
 
 
 def test_slow_sweeps_go_on_if_the_factor_is_full(monkeypatch):

@@ -153,7 +153,7 @@ def _conjugate_gradients(
 
 @Step
 def _solve_along(G: Array, places: Array, descent: Array, direction: Array, work: Work) -> None:
-    """The best step whose entries are real multiples of those of `descent`; none if G is indefinite.
+    """The best step whose entries are real multiples of those of `descent`, if G is definite.
 
     The multiples are the slopes of a regression, for a response that is put first.
     """

@@ -42,9 +42,8 @@ class _Row(NamedTuple):
 
 @Kernel
 def sweep(state: SweepState, start: int, stop: int, tol: float, slack: float, over: float) -> tuple:
-    """Update a run of rows in the order.
-
-    Returns the largest change, or ∞ if W is not definite; the least variance; and the slopes' number.
+    """Update a run of rows in the order. Returns the largest change, or ∞ if W is not definite;
+    then the least variance, and the number of slopes.
 
     Each regression is solved to `tol`, and enlarged if a gap exceeds its penalty by `slack`.
     Entries off the graph move further by the share `over`, where their penalties allow.

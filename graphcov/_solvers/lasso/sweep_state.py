@@ -37,21 +37,19 @@ class SweepState(NamedTuple):
     ) -> Self:
         """From the answer to a nearby problem, or else with no slopes.
 
-        With no penalty, the start's support is a known graph, and its covariance is R there.
+        With no penalty, the start's support is a known graph, and W starts as R.
         """
         p, order = len(R), np.arange(len(R), dtype=np.uint64)
         (W, room), factors = _padded(p, dtype), np.empty((p + 4) ** 2)
         members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
         regressions = np.zeros(p, np.int64), members, slopes, np.ones(p)
         if start:
-            W[:p, :p] = start.covariance
             _split.compiled(*start.support.adjacency, start.entries, *regressions)
-        if penalty is None:
-            return cls(
-                R, np.zeros((1, p)), np.ones(p), False, W, room, factors, *regressions, order
-            )
-        _move_towards.compiled(R, *penalty, W, 0.0 if start else -1.0)
-        return cls(R, *penalty, True, W, room, factors, *regressions, order)
+        if start and penalty:
+            W[:p, :p] = start.covariance
+        limits = penalty or Penalty(np.zeros((1, p)), np.ones(p))
+        _move_towards.compiled(R, *limits, W, 0.0 if start else -1.0)
+        return cls(R, *limits, penalty is not None, W, room, factors, *regressions, order)
 
     def refined(self) -> Self:
         """The same state in R's own precision."""

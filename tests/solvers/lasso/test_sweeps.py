@@ -137,6 +137,16 @@ def test_a_known_graph_matches_the_sample_on_its_edges(n, density):
     assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
 
 
+@pytest.mark.parametrize("p", [16, 104, SHORT_ROW + 8])
+def test_a_known_graph_keeps_its_edges_whose_slopes_are_zero(p):
+    R, mask = correlations(3 * p, p), random_mask(p, 0.3)
+    R[3] = R[:, 3] = np.arange(p) == 3
+    assert mask[3].sum() > 1
+    K = sweep_graph(R, mask, 1e-9)
+    assert np.count_nonzero(K[3]) == 1
+    assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-9
+
+
 def test_variables_with_more_neighbours_than_rows_are_swept_last():
     R, mask = correlations(25, 80), random_mask(80, 0.1)
     mask[0] = mask[:, 0] = True

@@ -131,6 +131,30 @@ def test_the_chordal_fit_is_cliques_less_separators(is_complex):
     assert_allclose(pattern.dense(fronts.to_entries(panels)), K, atol=1e-12)
 
 
+@both_kinds
+def test_factors_passed_down_a_junction_tree_give_the_chordal_fit(is_complex):
+    """Separators lack up to four of their parents' members, so some are updated and some not."""
+    rng, cliques = np.random.default_rng(3), [list(range(9))]
+    for vertex in range(9, 60):
+        older = cliques[rng.integers(-3, 0) % len(cliques)]
+        kept = rng.permutation(older)[: max(len(older) - rng.integers(5), 4)]
+        cliques.append([*kept, vertex])
+    pattern = pattern_of(nx.compose_all(map(nx.complete_graph, cliques)))
+    S, fronts = correlations(60, is_complex)[pattern.positions], ordering.chordal_fronts(pattern)
+    K = pattern.dense(fronts.to_entries(chordal.complete(fronts, fronts.to_panels(S))[0]))
+    assert_allclose(np.linalg.inv(K)[pattern.positions], S, atol=1e-12)
+
+
+@both_kinds
+def test_a_long_band_gathers_no_error_from_its_updates(is_complex):
+    lags = np.subtract.outer(np.arange(400), np.arange(400))
+    pattern = Pattern.from_mask(abs(lags) <= 9)
+    S = (1 + abs(lags) / 5) * np.exp(-abs(lags) / 5 + (1j * lags if is_complex else 0))
+    S, fronts = S[pattern.positions], ordering.chordal_fronts(pattern)
+    K = pattern.dense(fronts.to_entries(chordal.complete(fronts, fronts.to_panels(S))[0]))
+    assert_allclose(np.linalg.inv(K)[pattern.positions], S, atol=1e-10)
+
+
 def test_the_cover_is_of_maximal_cliques_and_misses_nothing():
     pattern = pattern_of(GRAPH)
     cliques = cover(pattern)
