@@ -79,7 +79,7 @@ def solve(
             return solution
         if not solution.exists:
             _require_local_estimate(target, constraints, solution.entries, tol)
-        if unknowns > MOST_NEWTON_UNKNOWNS or not fits_in_memory(newton_bytes(unknowns)):
+        if not _newton_is_affordable(unknowns):
             return solution
         if solution.error < USABLE_ERROR:
             start = solution.entries
@@ -145,8 +145,16 @@ def _solve_first_order(
     if solution.meets(tol) or steps >= MOST_STEPS:
         return solution
     if fits_in_memory(dense_bytes) and (K := fill_newton(whole(), support, fronts())) is not None:
-        solution = certify(K, target, constraints, "Newton on the fill", exists=True)
-    return solution if solution.meets(tol) else descend(MOST_STEPS)
+        filled = certify(K, target, constraints, "Newton on the fill", exists=True)
+        # What rounding leaves of K on the fill can spoil it, and the caller's Newton step mends that.
+        is_mendable = _newton_is_affordable(newton_unknowns(constraints, np.iscomplexobj(K)))
+        if filled.error <= (max(USABLE_ERROR, tol) if is_mendable else tol):
+            return filled
+    return descend(MOST_STEPS) if steps < len(target) else solution
+
+
+def _newton_is_affordable(unknowns: int) -> bool:
+    return unknowns <= MOST_NEWTON_UNKNOWNS and fits_in_memory(newton_bytes(unknowns))
 
 
 def _require_local_estimate(
