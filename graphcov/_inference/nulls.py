@@ -15,7 +15,8 @@ from graphcov._inference.diagnosis import OUTLIERS, Diagnosis
 from graphcov._inputs.incomplete import Incomplete
 from graphcov._inputs.moments import Sample
 from graphcov._inputs.numbers import read_choice, read_count
-from graphcov._solvers.dispatch import FEW_UNKNOWNS, is_dense, sweeps_pay
+from graphcov._solvers.dispatch import FEW_UNKNOWNS
+from graphcov._solvers.first_order import is_dense, sweeps_pay
 from graphcov._solvers.sparse.factor import fronts_of
 from graphcov.errors import ConvergenceError, NoEstimateError
 from graphcov.laws._approximate import ChiSquared, Simulated

@@ -6,7 +6,7 @@ import graphcov
 from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
 from graphcov._estimation.likelihood import MaximumLikelihood
-from graphcov._solvers import dispatch
+from graphcov._solvers import first_order
 from graphcov._solvers.sparse.fill_newton import fill_newton
 from graphcov._solvers.sparse.ordering import sparse_fronts
 
@@ -38,7 +38,7 @@ def test_a_graph_like_one_that_was_swept_is_not_ordered(monkeypatch):
     edges = np.array(nx.random_regular_graph(8, 300, seed=0).edges)
     near, orderings = graphcov.fit(sample, edges).record, []
     monkeypatch.setattr(
-        dispatch, "sparse_fronts", lambda g: orderings.append(g) or sparse_fronts(g)
+        first_order, "sparse_fronts", lambda g: orderings.append(g) or sparse_fronts(g)
     )
 
     def method(pairs):
@@ -53,7 +53,7 @@ def test_slow_sweeps_go_on_if_the_factor_is_full(monkeypatch):
     X = np.random.default_rng(3).normal(size=(500, 170)).cumsum(axis=1)
     graph = nx.gnp_random_graph(170, 0.15, seed=1)
     assert graphcov.fit(X, graph).method == "column sweeps"
-    monkeypatch.setattr(dispatch, "LONG_PATIENCE", 10)
+    monkeypatch.setattr(first_order, "LONG_PATIENCE", 10)
     assert graphcov.fit(X, graph).method != "column sweeps"
 
 

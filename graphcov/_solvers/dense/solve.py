@@ -10,17 +10,23 @@ import numpy as np
 
 from graphcov._core.arrays import Array, diagonal, inverses, is_definite
 from graphcov._core.constraints import Constraints
-from graphcov._core.memory import require_memory
+from graphcov._core.memory import fits_in_memory, require_memory
 from graphcov._solvers.dense.newton import minimise, newton_bytes
 from graphcov._solvers.dense.reduction import fit_by_reduction, fit_pair
 from graphcov._solvers.existence import DIVERGED, diagnose_divergence
 from graphcov._solvers.solution import Solution, certify
 
 PRIMAL, DUAL = "Newton on the precision", "Newton on the multipliers"
+# Beyond this, one Newton step takes many seconds and gigabytes.
+MOST_NEWTON_UNKNOWNS = 12_000
 
 
 def newton_unknowns(constraints: Constraints, is_complex: bool) -> int:
     return min(constraints.free_count(is_complex), constraints.prescribed_count(is_complex))
+
+
+def newton_is_affordable(unknowns: int) -> bool:
+    return unknowns <= MOST_NEWTON_UNKNOWNS and fits_in_memory(newton_bytes(unknowns))
 
 
 def has_closed_form(constraints: Constraints) -> bool:

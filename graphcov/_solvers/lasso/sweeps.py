@@ -130,7 +130,7 @@ class _Sweeps:
             stalled = self.single and waited > SINGLE_PATIENCE
             if unresolved or stalled:
                 if change * min(rate, 1) < max(SINGLE_UNTIL_CHANGE, tol) or stalled:
-                    assess_below, self.single = tol, False
+                    assess_below, self.single, waited = tol, False, 0
                     self.state = self.state.refined()
             elif expected <= assess_below:
                 if (current := judge(*self.state.precision())) and current.error <= tol:
@@ -160,9 +160,12 @@ class _Sweeps:
 
 
 def _better_overshoot(overshoot: float, rate: float) -> float:
-    """A step towards Young's best over-relaxation, given the rate seen with the present one."""
+    """A step towards Young's best over-relaxation, given the rate seen with the present one.
+
+    Early rates are too hopeful, and the best is never above the rate, so aim between the two.
+    """
     if not overshoot < rate < 1:
         return overshoot
     plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)
     best = 2 / (1 + math.sqrt(max(1 - plain_rate, 0))) - 1
-    return min(best, overshoot + 0.2, MOST_OVERSHOOT)
+    return min(max(best, (best + rate) / 2), overshoot + 0.3, MOST_OVERSHOOT)

@@ -54,23 +54,22 @@ def solve_sparse(
     fronts: Fronts,
     cliques: Cover,
     tol: float,
-    most_steps: int,
-) -> Solution:
-    """Iterate from the feasible `start` or a better guess. The caller sees if `tol` is met."""
+) -> Iterator[Solution]:
+    """The feasible `start`, and then each iterate. The caller sees if the last one meets `tol`."""
+    yield Solution(start, np.nan, np.inf, False, METHOD)
     points = _points(Descent(target, constraints, fronts), start, cliques)
     if fronts.cost > 1e7:  # A bar would slow a small fit measurably.
         points = iter(progress("Fitting", iterable=points))
-    entries, log_det, error, exists = start, np.nan, np.inf, False
-    for step, (entries, log_det, residual, inverse) in enumerate(points):  # noqa: B007
+    for step, (entries, log_det, residual, inverse) in enumerate(points):
         error, has_diverged = float(abs(residual).max()), entries.real.max() * SINGULAR > 1
-        last = step == min(len(target), most_steps) or has_diverged
+        last, exists = step == min(len(target), MOST_STEPS) or has_diverged, False
         if error <= tol or last:
             exists = residual_proves_existence(entries, residual, constraints)
             # On the filled graph, which is chordal, a completion needs only definite cliques.
             exists = exists or chordal.complete(fronts, inverse + fronts.to_panels(residual))[1] < 0
-            if exists or last:
-                break
-    return Solution(entries, log_det, error, exists, METHOD)
+        yield Solution(entries, log_det, error, exists, METHOD)
+        if exists or last:
+            return
 
 
 def _points(descent: Descent, start: Array, cliques: Cover) -> Iterator[Point]:
