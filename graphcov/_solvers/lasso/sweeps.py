@@ -34,6 +34,7 @@ SINGLE_PATIENCE = 8
 # Each regression is solved to the first share of the last sweep's change; or to the second if the
 # sweeps are slow or the graph is dense, since a short move then hides a long way to go.
 INNER_SHARE, DEMANDING_INNER_SHARE = 0.03, 0.015
+FIRST_FEW = 2
 # A little over-relaxation always helps, and much can cost W its definiteness.
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
 # K's error is about the first share of a sweep's change, over the square of the least variance.
@@ -80,26 +81,33 @@ def _sweep(
     If the sweeps crawl or break down, the result's error is above `tol`, or the result is None.
     """
     R = np.ascontiguousarray(R)
-    # Haste can cost W its definiteness. The second attempt starts cold, and solves each row well.
-    hasty = _Sweeps(R, penalty, start, hasty=True).converge(judge, tol, patience)
-    cold = None if penalty else start
-    return hasty or _Sweeps(R, penalty, cold, hasty=False).converge(judge, tol, patience)
+    hasty = _Sweeps(R, penalty, start, careful=0)
+    if result := hasty.converge(judge, tol, patience):
+        return result
+    # Haste can cost W its definiteness, mostly at first. Later attempts start cold.
+    for careful in (FIRST_FEW, np.inf) if hasty.done <= FIRST_FEW else (np.inf,):
+        sweeps = _Sweeps(R, penalty, None if penalty else start, careful)
+        if (result := sweeps.converge(judge, tol, patience)) or sweeps.done <= careful:
+            break
+    return result
 
 
 class _Sweeps:
+    """The first `careful` of them solve each row well, and move it no further than that."""
+
     def __init__(
-        self, R: Array, penalty: Penalty | None, start: Estimate | None, hasty: bool
+        self, R: Array, penalty: Penalty | None, start: Estimate | None, careful: float
     ) -> None:
-        self.R, self.hasty, self.most_slack = R, hasty, np.inf
+        self.R, self.careful, self.done, self.most_slack = R, careful, 0, np.inf
         if penalty:
             # If R is singular, W is definite only by about the penalty. A few rows show its size.
             some = penalty.block(np.s_[::16], np.s_[:])
             self.most_slack = float(some.min(where=some > 0, initial=np.inf)) / 3
         is_resolved = self.most_slack > 10 * SINGLE_UNTIL_CHANGE
-        self.single = hasty and len(R) >= SINGLE_FROM_SIZE and is_resolved
+        self.single = not careful and len(R) >= SINGLE_FROM_SIZE and is_resolved
         halved = np.dtype(np.complex64 if np.iscomplexobj(R) else np.float32)
         self.state = SweepState.near(start, R, penalty, halved if self.single else R.dtype)
-        if not hasty:  # If R is singular, rows with few free entries must raise W's rank first.
+        if careful:  # If R is singular, rows with few free entries must raise W's rank first.
             free = penalty.free().sum(axis=1) if penalty else self.state.counts
             self.state.order[:] = free.argsort(kind="stable")
         # The least variance of a variable given the others bounds the least eigenvalue of W.
@@ -122,9 +130,9 @@ class _Sweeps:
             if waited == patience or (change < 1e-15 and not self.single):
                 break
             rate = change / changes[-2]
-            if len(changes) > 4 and len(changes) % 2:
+            if self.done > 3 and self.done % 2 == 0:
                 overshoot = _better_overshoot(overshoot, math.sqrt(change / changes[-3]))
-            overshoot = max(overshoot, LEAST_OVERSHOOT) if self.hasty else 0.0
+            overshoot = max(overshoot, LEAST_OVERSHOOT) if self.done >= self.careful else 0.0
             expected = change * min(ERROR_SHARE / self.least_variance**2, MOST_ERROR_SHARE)
             unresolved = self.single and assess_below * self.least_variance < SINGLE_LEAST_ERROR
             stalled = self.single and waited > SINGLE_PATIENCE
@@ -145,9 +153,10 @@ class _Sweeps:
         state, size = tuple(self.state), len(self.R)  # numba is slow to recognise a named tuple.
         rounding = SINGLE_ROUNDING if self.single else ROUNDING
         slack = min(last_change, self.least_variance, self.most_slack)
-        slack = max(slack * (1 if self.hasty else 1e-4), 30 * rounding)
+        slack = max(slack * (1 if self.done >= self.careful else 1e-4), 30 * rounding)
         demanding = overshoot > 0.25 or self.member_count > size**2 / 4
         tol, change = (DEMANDING_INNER_SHARE if demanding else INNER_SHARE) * slack, rounding
+        self.done += 1
         step = 1 + ENTRIES_PER_CALL // size
         for first in range(0, size, step):
             last = min(first + step, size)

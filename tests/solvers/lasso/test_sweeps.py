@@ -100,7 +100,7 @@ def test_a_start_gives_back_its_precision_and_a_covariance_within_the_penalty(is
 
 def test_wide_data_with_a_small_penalty_needs_no_second_attempt():
     R, penalty = correlations(30, 150), uniform(150, 0.01)
-    first = sweeps._Sweeps(R, Penalty.of(penalty), None, hasty=True)
+    first = sweeps._Sweeps(R, Penalty.of(penalty), None, careful=0)
     result = first.converge(lambda *K: assess(*K, R, Penalty.of(penalty)), 1e-8, patience=10)
     assert violation(result.precision, R, penalty) < 1e-8
 
