@@ -125,6 +125,10 @@ def _conjugate_gradients(
         for a in range(len(b)):
             direction[a] = descent[a] + norm / before * direction[a]
         if is_direct:
+            for a, pull in enumerate(descent[: len(b)]):
+                # G's diagonal is zero where the regressors are only made up to four.
+                free = pull / modulus(pull) if pull != 0 else G[places[a], places[a]]
+                direction[a] = signs[a] if penalty[a] > 0 else free
             _solve_along(G, places, descent, direction, work)
         image[:] = 0
         subtract_product(G, places, direction, image)
@@ -153,24 +157,25 @@ def _conjugate_gradients(
 
 @Step
 def _solve_along(G: Array, places: Array, descent: Array, direction: Array, work: Work) -> None:
-    """The best step whose entries are real multiples of those of `descent`, if G is definite.
+    """Multiply each entry of `direction` by the real number that makes the best step.
 
     The multiples are the slopes of a regression, for a response that is put first.
     """
     moving, v, size = work.moving, work.row, 1
     for a in range(len(places)):
-        moving[unsigned(size)], direction[a] = a, 0
-        size += descent[a] != 0
+        moving[unsigned(size)] = a
+        size += direction[a] != 0
     for i in range(size - 1, 0, -1):
         a = moving[unsigned(i)]
         for k in range(unsigned(i), unsigned(size)):
             c = moving[k]
-            v[k] = (descent[a] * G[places[a], places[c]] * descent[c].conjugate()).real
+            v[k] = (direction[a] * G[places[a], places[c]] * direction[c].conjugate()).real
         if not extend(work.factors, 0, size, i, v) > 0:
+            direction[:] = 0
             return
     for k in range(unsigned(1), unsigned(size)):
-        v[k] = abs(descent[moving[k]]) ** 2
+        v[k] = (descent[moving[k]] * direction[moving[k]].conjugate()).real
     extend(work.factors, 0, size, 0, v)
     invert_column(work.factors, 0, size, 0, v)
     for k in range(unsigned(1), unsigned(size)):
-        direction[moving[k]] = -v[k] * descent[moving[k]]
+        direction[moving[k]] *= -v[k]
