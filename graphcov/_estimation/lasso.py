@@ -110,7 +110,7 @@ class Lasso(Estimator):
         variances = unpenalised + self._diagonal_penalty()
         with moments.variables.naming_errors():
             scale = standard_deviations(variances)
-            R, penalties = divided(moments, outer(scale)), self._pair_penalties(scale)
+            R, penalties = divided(moments, scale), self._pair_penalties(scale)
             np.fill_diagonal(R, 1)
             self._require_felt(variances, R, penalties)
             # Meet tol on the scale of S too, if the diagonal's penalty has not swamped that.

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from graphcov._core.arrays import Array, outer, standard_deviations
+from graphcov._core.arrays import Array, standard_deviations
 from graphcov._core.constraints import Constraints
 from graphcov._core.labels import Labels
 from graphcov._core.pattern import Pattern
@@ -41,7 +41,7 @@ class MaximumLikelihood(Estimator):
             scale = standard_deviations(covariances[: support.size].real)
             products = support.products(scale)
             target = covariances / products
-            whole = cache(lambda: divided(sample.summary(), outer(scale)))
+            whole = cache(lambda: divided(sample.summary(), scale))
             solution = solve(target, whole, constraints.scaled(scale), self.tol, is_full)
         entries = np.where(constraints.free, solution.entries / products, constraints.values)
         if not solution.meets(self.tol):

@@ -8,7 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from graphcov._core.arrays import Array, diagonal, frozen, hermitian_part, is_definite, log_det
+from graphcov._core.arrays import (
+    Array,
+    diagonal,
+    frozen,
+    hermitian_part,
+    is_definite,
+    log_det,
+    outer,
+)
 from graphcov._core.gaussian import log_density
 from graphcov._core.labels import Labels
 from graphcov._core.memory import require_memory
@@ -313,13 +321,10 @@ class Rows(Sample):
         return copy
 
 
-def divided(moments: Moments, products: Array) -> Array:
-    """S over a matrix, entry by entry. An S that is folded stays so."""
-    if not isinstance(held := vars(moments)["held"], Triangle):
-        return held / products
-    matrix = held.unfolded()
-    matrix /= products
-    return matrix
+def divided(moments: Moments, scale: Array) -> Array:
+    """S for the variables x / scale. An S that is folded stays so."""
+    held = vars(moments)["held"]
+    return held.unfolded(scale) if isinstance(held, Triangle) else held / outer(scale)
 
 
 def _read_mean(mean: Any, labels: Labels, data: Array) -> Array:

@@ -47,9 +47,11 @@ class Triangle:
         entries = self.values.take(self.offsets[rows] + cols)
         return np.where(rows == cols, entries.real, entries) if self.dtype.kind == "c" else entries
 
-    def unfolded(self) -> Array:
+    def unfolded(self, scale: Array | None = None) -> Array:
+        """The matrix, over scale[i] * scale[j] if that is given."""
         matrix = np.empty((len(self.offsets),) * 2, self.dtype)
-        _unfold.compiled(self.values, self.offsets, matrix)
+        scale = np.ones(len(matrix)) if scale is None else scale
+        _unfold.compiled(self.values, self.offsets, scale, matrix)
         return fill_lower(matrix)
 
 
@@ -70,8 +72,8 @@ def _fold(matrix: Array, weights: Array, values: Array, offsets: Array) -> Array
 
 
 @Kernel
-def _unfold(values: Array, offsets: Array, matrix: Array) -> None:
+def _unfold(values: Array, offsets: Array, scale: Array, matrix: Array) -> None:
     for i in range(len(matrix)):
-        rest, copy = matrix[i, i:], values[offsets[i] + i :]
+        rest, copy, later = matrix[i, i:], values[offsets[i] + i :], scale[i:]
         for j in range(len(rest)):
-            rest[j] = copy[j]
+            rest[j] = copy[j] / (later[0] * later[j])

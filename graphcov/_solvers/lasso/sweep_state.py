@@ -1,5 +1,7 @@
 """What the column sweeps keep: the covariance W, and each variable's regression on the others."""
 
+from itertools import accumulate
+from math import prod
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +12,8 @@ from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.penalty import Penalty, pair_penalty
 from graphcov._solvers.lasso.regression import LINE, lined_up, modulus
+
+BYTE, INDEX, DOUBLE = map(np.dtype, (np.uint8, np.uint32, np.float64))
 
 
 class SweepState(NamedTuple):
@@ -22,14 +26,14 @@ class SweepState(NamedTuple):
     given: Array  # and `scale`, which make up the penalty
     scale: Array
     choosing: bool  # False if the members are a known graph's, and never change
-    W: Array  # with zeros on its right and below, and then a spare row
-    room: Array  # for a copy of any part of W
-    factors: Array  # room for its factor
     counts: Array
-    members: Array
-    slopes: Array
     variances: Array  # of the residuals
     order: Array  # in which a sweep takes the variables
+    W: Array  # with zeros on its right and below, and then a spare row
+    members: Array
+    slopes: Array
+    room: Array  # for a copy of any part of W
+    factors: Array  # and for its factor
 
     @classmethod
     def near(
@@ -39,24 +43,24 @@ class SweepState(NamedTuple):
 
         With no penalty, the start's support is a known graph, and W starts as R.
         """
-        p, order = len(R), np.arange(len(R), dtype=np.uint64)
-        (W, room), factors = _padded(p, dtype), np.empty((p + 4) ** 2)
-        members, slopes = np.empty((p, p), np.uint32), np.empty((p, p), dtype)
-        regressions = np.zeros(p, np.int64), members, slopes, np.ones(p)
+        p, limits = len(R), penalty or Penalty(np.zeros((1, len(R))), np.ones(len(R)))
+        vectors = np.zeros(p, np.int64), np.ones(p), np.arange(p, dtype=np.uint64)
+        state = cls(R, *limits, penalty is not None, *vectors, *_matrices(p, dtype))
         if start:
+            regressions = state.counts, state.members, state.slopes, state.variances
             _split.compiled(*start.support.adjacency, start.entries, *regressions)
         if start and penalty:
-            W[:p, :p] = start.covariance
-        limits = penalty or Penalty(np.zeros((1, p)), np.ones(p))
-        _move_towards.compiled(R, *limits, W, 0.0 if start else -1.0)
-        return cls(R, *limits, penalty is not None, W, room, factors, *regressions, order)
+            state.W[:p, :p] = start.covariance
+        _move_towards.compiled(R, *limits, state.W, 0.0 if start else -1.0)
+        return state
 
     def refined(self) -> Self:
         """The same state in R's own precision."""
         p, used = len(self.R), np.arange(self.counts.max())[:, None] < self.counts
-        (W, room), slopes = _padded(p, self.R.dtype), np.empty_like(self.R)
-        W[:p, :p], slopes[: len(used)][used] = self.W[:p, :p], self.slopes[: len(used)][used]
-        return self._replace(W=W, room=room, slopes=slopes)
+        W, members, slopes, room, factors = _matrices(p, self.R.dtype)
+        W[:p, :p], members[: len(used)] = self.W[:p, :p], self.members[: len(used)]
+        slopes[: len(used)][used] = self.slopes[: len(used)][used]
+        return self._replace(W=W, members=members, slopes=slopes, room=room, factors=factors)
 
     def precision(self) -> tuple[Pattern, Array]:
         """K, whose row j is (1, −b) over its variance. Rows i and j each give half of K_ij."""
@@ -135,12 +139,18 @@ def _move_towards(R: Array, given: Array, scale: Array, W: Array, ignored: float
         W[i, i] = R[i, i]
 
 
-def _padded(p: int, dtype: np.dtype) -> tuple[Array, Array]:
-    """Zeros for W, and as much room again. Each row fills an odd number of whole cache lines.
+def _matrices(p: int, dtype: np.dtype) -> list[Array]:
+    """The last five fields, with zeros for W. Each of its rows fills an odd number of cache lines.
 
-    With an even number, the entries of a column would compete for a few places in the cache.
+    With an even number, the entries of a column would compete for a few places in the cache. All
+    share one allocation, since malloc would return small ones' pages to the system after each fit.
     """
     lanes = LINE // dtype.itemsize
-    W = lined_up(p + 2, lanes * (p // lanes + 1 | 1), dtype)
-    W[:] = 0
-    return W, lined_up(p + 4, W.shape[1], dtype).ravel()
+    width = lanes * (p // lanes + 1 | 1)
+    shapes = (p + 2, width), (p, p), (p, p), ((p + 4) * width,), ((p + 4) ** 2,)
+    forms = list(zip(shapes, (dtype, INDEX, dtype, dtype, DOUBLE), strict=True))
+    starts = [0, *accumulate(prod(shape) * kind.itemsize // LINE + 1 for shape, kind in forms)]
+    memory = lined_up(starts[-1], LINE, BYTE)
+    matrices = [np.ndarray(*form, memory, LINE * starts[k]) for k, form in enumerate(forms)]
+    matrices[0][:] = 0
+    return matrices

@@ -6,7 +6,7 @@ come from trials, and affect only the speed. See the chapter "The graphical lass
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from typing import TypeVar
@@ -121,8 +121,7 @@ class _Sweeps:
         """None if W or K is not definite."""
         changes, overshoot, assess_below = [0.2], 0.0, tol
         milestone, waited = np.inf, 0
-        # A bar would slow a small fit measurably.
-        for _ in progress("Sweeping", iterable=count()) if len(self.R) > 200 else count():
+        for _ in _rounds(len(self.R)):
             changes.append(change := self.advance(changes[-1], overshoot))
             if change == np.inf:
                 return None
@@ -166,6 +165,12 @@ class _Sweeps:
             if (change := max(change, moved)) == np.inf:
                 break
         return change
+
+
+def _rounds(size: int) -> Iterator[int]:
+    """A bar would slow a quick fit measurably, so the first sweeps have none."""
+    yield from range(quick := 10**7 // size**2)
+    yield from progress("Sweeping", iterable=count(), initial=quick)
 
 
 def _better_overshoot(overshoot: float, rate: float) -> float:
