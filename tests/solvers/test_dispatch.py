@@ -6,7 +6,7 @@ import graphcov
 from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
 from graphcov._estimation.likelihood import MaximumLikelihood
-from graphcov._solvers import first_order
+from graphcov._solvers import dispatch, first_order
 from graphcov._solvers.sparse.fill_newton import fill_newton
 from graphcov._solvers.sparse.ordering import sparse_fronts
 
@@ -57,9 +57,40 @@ def test_slow_sweeps_go_on_if_the_factor_is_full(monkeypatch):
     assert graphcov.fit(X, graph).method != "column sweeps"
 
 
-def test_hubs_that_share_a_factor_and_no_edge_go_to_newton_on_the_fill():
+def factor_rows(n, factors, p, noise):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(100, 3)) @ rng.normal(size=(3, 306)) + 0.3 * rng.normal(size=(100, 306))
+    common = rng.normal(size=(n, factors)) @ rng.normal(size=(factors, p))
+    return common + noise * rng.normal(size=(n, p))
+
+
+def test_descent_that_crawls_gives_the_sweeps_a_turn():
+    graph = nx.barabasi_albert_graph(600, 3, seed=1)
+    assert graphcov.fit(factor_rows(500, 3, 600, 100), graph).method == "sparse L-BFGS"
+    assert graphcov.fit(factor_rows(500, 3, 600, 0.4), graph).method == "column sweeps"
+
+
+def test_descent_goes_on_from_where_it_paused(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(300, 600)).cumsum(axis=1)
+    graph, turns = nx.barabasi_albert_graph(600, 3, seed=1), []
+    monkeypatch.setattr(first_order, "sweep_graph", lambda *_: turns.append("swept"))
+    paused = graphcov.fit(X, graph, tol=1e-6)
+    monkeypatch.setattr(first_order, "CRAWLING_WEIGHT", 1)
+    assert np.array_equal(graphcov.fit(X, graph, tol=1e-6).precision, paused.precision)
+    assert turns == ["swept"]
+
+
+def test_a_fit_on_the_fill_that_rounding_spoils_is_mended_and_not_begun_again(monkeypatch):
+    starts, solve_dense = [], dispatch.solve_dense
+    monkeypatch.setattr(dispatch, "solve_dense", lambda *x: starts.append(x[2]) or solve_dense(*x))
+    fit = graphcov.fit(factor_rows(100, 3, 86, 0.01), nx.complete_bipartite_graph(6, 80))
+    assert fit.optimality_error < 1e-8
+    variances = fit.covariance.diagonal()
+    (start,) = starts
+    np.testing.assert_allclose(start[:86], fit.precision.diagonal() * variances, rtol=1e-3)
+
+
+def test_hubs_that_share_a_factor_and_no_edge_go_to_newton_on_the_fill():
+    X = factor_rows(100, 3, 306, 0.3)
     fit = graphcov.fit(X, nx.complete_bipartite_graph(6, 300))
     assert fit.method == "Newton on the fill"
     np.testing.assert_allclose(fit.covariance[:6, 6:], np.cov(X.T, bias=True)[:6, 6:], atol=1e-7)

@@ -17,14 +17,14 @@ from graphcov._solvers.whole_inverse import whole_inverse
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A positive definite K by its `entries` on its `support`, and its inverse.
+    """A positive definite K by its `entries` on its `support`, and its `inverse` if known.
 
     One that serves only as a start needs no optimality error or log det K.
     """
 
     support: Pattern
     entries: Array
-    covariance: Array
+    inverse: Array | None = None
     error: float = np.inf
     log_det: float = np.nan
 
@@ -35,6 +35,12 @@ class Estimate:
     @cached_property
     def precision(self) -> Array:
         return self.support.dense(self.entries)
+
+    @cached_property
+    def covariance(self) -> Array:
+        if self.inverse is not None:
+            return self.inverse
+        return whole_inverse(self.support, self.entries)[0]
 
 
 def nonzero_part(K: Array) -> tuple[Pattern, Array]:

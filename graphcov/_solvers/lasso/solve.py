@@ -16,6 +16,7 @@ import numpy as np
 
 from graphcov._core.arrays import Array, is_definite
 from graphcov._core.compiled import Kernel
+from graphcov._core.pattern import Pattern
 from graphcov._solvers.lasso.newton import newton_lasso, unbounded
 from graphcov._solvers.lasso.optimality import Estimate
 from graphcov._solvers.lasso.penalty import Penalty, pair_penalty
@@ -27,6 +28,8 @@ from graphcov.errors import NoEstimateError
 TINY_SIZE, SMALL_SIZE = 12, 30
 # Copying out a component with this share of the variables costs more memory than it saves time.
 NEARLY_ALL = 0.85
+# Each solution has a fixed cost, so components go together up to this many variables.
+BUNDLE_SIZE = 100
 
 
 def solve_lasso(
@@ -40,23 +43,43 @@ def solve_lasso(
     size = sum(map(len, parts))
     small = p <= TINY_SIZE or (size <= SMALL_SIZE and not Kernel.is_earned(size**2 / 2))
     if max(map(len, parts), default=0) > NEARLY_ALL * p:
-        return _solve_connected(R, penalty, tol, start, small)
-    results, methods = [], set()
+        return _solve_whole(R, penalty, tol, start, small)
+    parts, results, methods = parts if small else _bundled(parts), [], set()
     for part in parts:
         block = np.ix_(part, part)
         near = start and Estimate.of(start.precision[block], start.covariance[block])
         try:
-            result, method = _solve_connected(R[block], penalty.among(part), tol, near, small)
+            result, method = _solve_whole(R[block], penalty.among(part), tol, near, small)
         except NoEstimateError as failure:
             raise NoEstimateError(str(failure), part[np.array(failure.variables)]) from None
         results.append(result)
         methods.add(method)
-    K, W = np.eye(p, dtype=R.dtype), np.eye(p, dtype=R.dtype)
-    error, log_det = 0.0, 0.0
+    return _joined(parts, results, R), max(methods, key=len, default="closed form")
+
+
+def _bundled(parts: list[Array]) -> list[Array]:
+    bundles: list[Array] = []
+    for part in sorted(parts, key=len):
+        if bundles and len(bundles[-1]) + len(part) <= BUNDLE_SIZE:
+            part = np.sort(np.concatenate([bundles.pop(), part]))
+        bundles.append(part)
+    return bundles
+
+
+def _joined(parts: list[Array], results: list[Estimate], R: Array) -> Estimate:
+    """The other variables are isolated."""
+    diagonal, keys, entries = np.ones(len(R), R.dtype), [np.empty(0, np.int64)], [R[0, :0]]
     for part, result in zip(parts, results, strict=True):
-        K[np.ix_(part, part)], W[np.ix_(part, part)] = result.precision, result.covariance
-        error, log_det = max(error, result.error), log_det + result.log_det
-    return Estimate.of(K, W, error, log_det), max(methods, key=len, default="closed form")
+        diagonal[part] = result.entries[: len(part)]
+        keys.append(part[result.support.rows] * len(R) + part[result.support.cols])
+        entries.append(result.entries[len(part) :])
+    places, order = np.unique(np.concatenate(keys), return_index=True)
+    return Estimate(
+        Pattern(len(R), *np.divmod(places, len(R))),
+        np.concatenate([diagonal, np.concatenate(entries)[order]]),
+        error=max((result.error for result in results), default=0.0),
+        log_det=sum(result.log_det for result in results),
+    )
 
 
 def components(R: Array, penalty: Penalty) -> list[Array]:
@@ -86,7 +109,7 @@ def _search(R: Array, given: Array, scale: Array) -> tuple[Array, Array]:
     return order, ends[: count + 1]
 
 
-def _solve_connected(
+def _solve_whole(
     R: Array, penalty: Penalty, tol: float, start: Estimate | None, small: bool
 ) -> tuple[Estimate, str]:
     # Newton's method costs more sweeps the larger the problem is, so wait longer before using it.

@@ -58,7 +58,7 @@ def sweep_graph(
 
     identity = np.zeros_like(target)
     identity[: len(R)] = 1
-    return _sweep(R, None, judge, tol, Estimate(constraints.support, identity, R), patience)
+    return _sweep(R, None, judge, tol, Estimate(constraints.support, identity), patience)
 
 
 def sweep_lasso(

@@ -7,8 +7,8 @@ import pytest
 from graphcov._core.compiled import INTERPRETER_ALLOWANCE, Kernel
 from graphcov._core.constraints import Constraints
 from graphcov._core.pattern import Pattern
+from graphcov._solvers.lasso import regression, sweeps
 from graphcov._solvers.lasso import solve as lasso
-from graphcov._solvers.lasso import sweeps
 from graphcov._solvers.lasso.newton import newton_lasso
 from graphcov._solvers.lasso.optimality import assess, nonzero_part
 from graphcov._solvers.lasso.penalty import Penalty
@@ -223,6 +223,46 @@ def test_components_are_solved_apart_with_the_same_answer():
     )
     np.testing.assert_allclose(split.precision, whole.precision, atol=1e-9)
     assert split.log_det == pytest.approx(whole.log_det)
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_many_small_components_are_solved_in_bundles(is_complex, monkeypatch):
+    order = np.random.default_rng(2).permutation(260)
+    R, penalty = correlations(200, 260, is_complex)[np.ix_(order, order)], uniform(260, 0.46)
+    sizes, solve = [], lasso._solve_whole
+    monkeypatch.setattr(lasso, "_solve_whole", lambda R, *x: sizes.append(len(R)) or solve(R, *x))
+    first, _ = lasso.solve_lasso(R, Penalty.of(1.05 * penalty), 1e-10)
+    sizes.clear()
+    result, _ = lasso.solve_lasso(R, Penalty.of(penalty), 1e-10, start=first)
+    assert 1 < len(sizes) < 5 < len(lasso.components(R, Penalty.of(penalty))) / 4
+    assert violation(result.precision, R, penalty) < 1.1e-10
+    assert result.log_det == pytest.approx(np.linalg.slogdet(result.precision)[1])
+    np.testing.assert_allclose(result.covariance @ result.precision, np.eye(260), atol=1e-12)
+
+
+@pytest.mark.parametrize("size", [4, 8, 12])
+@pytest.mark.parametrize("value", [0, 1e-4])
+def test_a_slow_regression_is_solved_exactly_by_one_direct_step(size, value, monkeypatch):
+    """A pass leaves its last regressor with no residual, and that one must still move."""
+    monkeypatch.setattr(regression, "MOST_PASSES", 3)
+    monkeypatch.setattr(regression, "SLOW", 0)
+    G, slopes = 0.95 ** LAGS[:size, :size], np.ones(size)
+    r, b = slopes @ G + value, slopes + np.linspace(0.1, 0.5, size)
+    room = np.zeros((4, size)), np.zeros(size + 1, int), np.zeros(size + 1), np.zeros(200)
+    with np.errstate(all="ignore"):
+        regression.regress(G, np.arange(size), r, value * slopes, b, 1e-13, regression.Work(*room))
+    np.testing.assert_allclose(b, slopes, atol=1e-10)
+
+
+def test_sweeps_over_relax_again_after_a_careful_start(monkeypatch):
+    rng, attempts, converge = np.random.default_rng(0), [], sweeps._Sweeps.converge
+    monkeypatch.setattr(
+        sweeps._Sweeps, "converge", lambda s, *x: attempts.append(s) or converge(s, *x)
+    )
+    R, mask = np.corrcoef(rng.normal(size=(200, 25))), random_mask(200, 0.1)
+    K = sweep_graph(R, mask, 1e-8)
+    assert abs(np.linalg.inv(K) - R)[mask].max() < 1e-8
+    assert [attempt.careful for attempt in attempts] == [0, sweeps.FIRST_FEW]
 
 
 def test_the_certificate_sees_each_kind_of_fault():
