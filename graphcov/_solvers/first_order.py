@@ -62,7 +62,7 @@ def solve_first_order(
             swept = sweep_graph(whole(), target, constraints, tol, LONG_PATIENCE)
         return swept if swept and swept.meets(tol) else None
 
-    is_full = is_full or is_dense(graph)
+    is_full = is_full or is_dense(graph) or sweeps_pay(graph, fronts().cost)
     if has_choice and is_full and (swept := sweep()):
         return swept
     cliques = cover(graph)

@@ -1,20 +1,20 @@
 """Orders in which to eliminate a graph's vertices.
 
-They are maximum cardinality search, from the chapter "Graphs and Markov properties"; and minimum
-degree and nested dissection, from the chapter "Computing at scale".
+They are maximum cardinality search, from the chapter "Graphs and Markov properties"; and nested
+dissection, from the chapter "Computing at scale", which competes with `minimum_degree`.
 """
 
 import numpy as np
-from scipy import sparse
 
 from graphcov._core.arrays import Array
 from graphcov._core.compiled import Kernel, Step, unsigned
 from graphcov._core.memory import ALWAYS_FITS, available_memory, require_memory
 from graphcov._core.pattern import Pattern
 from graphcov._solvers.sparse.fronts import Fronts, analyse
+from graphcov._solvers.sparse.minimum_degree import minimum_degree_order
 
-# Beyond this many vertices exact degrees can take minutes.
-LARGE_SIZE = 5000
+# Up to this many vertices, dissection seldom saves the time that it takes.
+SMALL_SIZE = 1000
 # Dissecting a plane mesh leaves a cost between these multiples of p^1.5, and is hard to beat.
 LEAST_MESH_COST, MOST_MESH_COST = 2.5, 5
 # Four complex numbers: a factor, an inverse, a trial step's, and the coarse correction's.
@@ -41,37 +41,6 @@ def perfect_order(graph: Pattern) -> Array | None:
     return None if analyse(graph, order[::-1], most_fill=0) is None else order
 
 
-def minimum_degree_order(graph: Pattern) -> Array:
-    """An elimination order that creates little fill, from SuperLU."""
-    if graph.size <= LARGE_SIZE:
-        places = _superlu_places(*graph.positions, "MMD_AT_PLUS_A")
-    else:
-        # COLAMD's approximate degrees stay quick with hubs or a huge fill. It orders AᵀA, so A
-        # gets a row for each edge, and a dummy column for each edge to keep it square.
-        dummies = graph.size + np.arange(graph.edge_count)
-        diagonal = np.arange(graph.size + graph.edge_count)
-        rows = np.concatenate([diagonal, dummies, dummies])
-        places = _superlu_places(rows, np.concatenate([diagonal, graph.rows, graph.cols]), "COLAMD")
-    return np.argsort(places[: graph.size])
-
-
-def _superlu_places(rows: Array, cols: Array, method: str) -> Array:
-    """SciPy offers an ordering only with a factorisation, so ask for one that drops everything."""
-    from scipy.sparse.linalg import spilu
-
-    values = np.where(rows == cols, 1.0, 1e-9)
-    return spilu(
-        sparse.csc_array((values, (rows.astype(np.int32), cols.astype(np.int32)))),
-        drop_tol=0.5,
-        fill_factor=1,
-        permc_spec=method,
-        diag_pivot_thresh=0,
-        relax=1,
-        panel_size=1,
-        options={"SymmetricMode": True, "Equil": False},
-    ).perm_c
-
-
 def dissection_order(graph: Pattern) -> Array:
     """Cut the graph in two by a small separator, which goes last; then do so to each side."""
     return _dissect.for_steps(20 * (graph.size + graph.edge_count))(*graph.adjacency[:2])
@@ -79,7 +48,8 @@ def dissection_order(graph: Pattern) -> Array:
 
 def sparse_fronts(graph: Pattern) -> Fronts:
     """The fronts of the cheapest order found, or MemoryError if its fill cannot fit."""
-    fronts = _affordable_fronts(graph, dissection_order(graph))
+    is_large = graph.size > SMALL_SIZE
+    fronts = _affordable_fronts(graph, dissection_order(graph)) if is_large else None
     if not (fronts and LEAST_MESH_COST < fronts.cost / graph.size**1.5 < MOST_MESH_COST):
         found = fronts, _affordable_fronts(graph, minimum_degree_order(graph))
         fronts = min(filter(None, found), key=lambda fronts: fronts.cost, default=None)
