@@ -45,8 +45,8 @@ class Constraints(Stored):
 
     def free_count(self, is_complex: bool = False) -> int:
         """The number of real parameters in the model's K."""
-        pairs = np.count_nonzero(self.free[self.size :])
-        return int(np.count_nonzero(self.free) + (pairs if is_complex else 0))
+        imaginary = np.count_nonzero(self.free[self.size :]) if is_complex else 0
+        return int(np.count_nonzero(self.free) + imaginary)
 
     def prescribed_count(self, is_complex: bool = False) -> int:
         """The number of real constraints: the degrees of freedom of the deviance."""

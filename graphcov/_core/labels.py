@@ -68,9 +68,10 @@ class Labels(Stored):
 
     def positions(self, names: Sequence[Any] | Array) -> Array:
         """The position of each name."""
-        is_numbered = isinstance(names, np.ndarray) and names.dtype.kind in "iu" and not self.named
-        if is_numbered and len(names) and 0 <= np.min(names) <= np.max(names) < len(self):
-            return np.asarray(names, dtype=np.int64)
+        if isinstance(names, np.ndarray) and names.dtype.kind in "iu" and not self.named:
+            numbers = np.asarray(names, dtype=np.int64)
+            if numbers.view(np.uint64).max(initial=0) < len(self):  # Negative ones become huge.
+                return numbers
         lookup = self._lookup
         try:
             return np.fromiter(map(lookup.__getitem__, names), np.int64, len(names))

@@ -56,7 +56,7 @@ def sweep_graph(
         solution = certify(entries, target, constraints, SWEPT)
         return solution if solution.error < np.inf else None
 
-    identity = np.zeros_like(target)
+    identity = np.zeros(len(target), target.dtype)
     identity[: len(R)] = 1
     return _sweep(R, None, judge, tol, Estimate(constraints.support, identity), patience)
 
