@@ -185,7 +185,7 @@ class Moments(Sample):
             whole = held.unfolded() if isinstance(held, Triangle) else held
             # No complex sample is exactly real.
             held = whole if whole.imag.any() else np.ascontiguousarray(whole.real)
-        variances = held[np.diag_indices(len(names))]
+        variances = held[np.arange(len(names)), np.arange(len(names))]
         if (variances.real < 0).any():
             negative = names.describe(np.flatnonzero(variances.real < 0))
             raise ValueError(f"The covariance gives a negative variance to {negative}.")

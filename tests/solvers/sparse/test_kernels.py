@@ -1,5 +1,8 @@
 """Each fast loop against the plain formula of the chapter "Computing at scale"."""
 
+from itertools import combinations
+from math import comb
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -92,12 +95,30 @@ def test_dissection_leaves_a_diagonal_of_a_grid_until_last():
     assert sorted(ordering.dissection_order(pattern_of(apart))) == sorted(apart)
 
 
-def test_only_a_plane_mesh_goes_without_minimum_degree(monkeypatch):
+@pytest.mark.parametrize("size", [15, 32, 70])
+def test_minimum_degree_takes_the_vertex_with_fewest_pairs_not_known_to_be_joined(size):
+    graph = nx.gnp_random_graph(size, 4 / size, seed=size)
+    order, joined = ordering.minimum_degree_order(pattern_of(graph)), dict.fromkeys(graph, 0)
+    assert sorted(order) == list(range(size))
+    for vertex in order:
+        assert vertex == min(graph, key=lambda v: comb(graph.degree(v), 2) - comb(joined[v], 2))
+        near = list(graph[vertex])
+        graph.remove_node(vertex)
+        if len(near) == len(graph):
+            break
+        graph.add_edges_from(combinations(near, 2))
+        joined |= dict.fromkeys(near, len(near) - 1)
+    assert len(graph) < size / 2
+
+
+def test_only_a_large_plane_mesh_goes_without_minimum_degree(monkeypatch):
+    monkeypatch.setattr(ordering, "SMALL_SIZE", 150)
     sizes, rule = [], ordering.minimum_degree_order
     monkeypatch.setattr(ordering, "minimum_degree_order", lambda g: sizes.append(g.size) or rule(g))
     for graph in nx.grid_2d_graph(20, 20), nx.cycle_graph(300), nx.random_regular_graph(3, 200, 0):
         ordering.sparse_fronts(pattern_of(graph))
-    assert sizes == [300, 200]
+    ordering.sparse_fronts(pattern_of(nx.grid_2d_graph(12, 12)))
+    assert sizes == [300, 200, 144]
 
 
 @both_kinds
