@@ -5,6 +5,7 @@ complex type gives circular complex draws, with E xxᴴ = Σ.
 """
 
 from functools import partial
+from mmap import ACCESS_COPY, mmap
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from graphcov._inputs.moments import DENSE_VARIABLES
 from graphcov._inputs.numbers import read_count, read_flag, read_probability
 
 __all__ = ["gamma", "gaussian", "random_precision", "wishart"]
+
+# A matrix with this many zeros for each entry leaves most of its pages of memory untouched.
+MOSTLY_ZEROS = 2000
 
 
 def gaussian(covariance: Any, n: int, *, seed: Any = None) -> Array:
@@ -106,7 +110,12 @@ def random_precision(
     weights = np.sign(standard_gaussian((count,), complex_data, rng)) * rng.uniform(0.5, 1, count)
     if count:
         weights *= strength / -_least_eigenvalue(pattern, np.append(np.zeros(size), weights))
-    return pattern.dense(np.append(np.ones(size), weights))
+    entries = np.append(np.ones(size), weights)
+    if size**2 < MOSTLY_ZEROS * len(entries):
+        return pattern.dense(entries)
+    # NumPy asks for huge pages, and even these few entries would make the system fill them all.
+    pages = mmap(-1, entries.itemsize * size**2, access=ACCESS_COPY)
+    return pattern.dense(entries, np.frombuffer(pages, entries.dtype))
 
 
 def gamma(

@@ -1,3 +1,4 @@
+import pickle
 import tracemalloc
 
 import joblib
@@ -123,3 +124,12 @@ def test_a_large_random_precision_needs_no_dense_eigenvalues(monkeypatch, graph,
         K = simulate.random_precision(graph, complex_data=complex_data, seed=1)
     assert np.linalg.eigvalsh(K)[0] == pytest.approx(0.2, abs=1e-9)
     assert np.array_equal(K, simulate.random_precision(graph, complex_data=complex_data, seed=1))
+
+
+@pytest.mark.parametrize("complex_data", [False, True])
+def test_a_random_precision_that_is_mostly_zeros_is_an_ordinary_array(monkeypatch, complex_data):
+    expected = simulate.random_precision(nx.cycle_graph(9), complex_data=complex_data, seed=1)
+    monkeypatch.setattr(simulate, "MOSTLY_ZEROS", 1)
+    K = simulate.random_precision(nx.cycle_graph(9), complex_data=complex_data, seed=1)
+    K += 1
+    assert np.array_equal(pickle.loads(pickle.dumps(K)), expected + 1)

@@ -104,10 +104,10 @@ class Pattern(Stored):
         """True on the edges and the diagonal."""
         return self.dense(np.ones(self.size + self.edge_count, dtype=bool))
 
-    def dense(self, entries: Array) -> Array:
-        """The Hermitian matrix with these entries, and zeros elsewhere."""
+    def dense(self, entries: Array, zeros: Array | None = None) -> Array:
+        """The Hermitian matrix with these entries, written on a flat array of zeros."""
         (rows, cols), batch = self.positions, entries.shape[:-1]
-        flat = np.zeros((*batch, self.size**2), dtype=entries.dtype)
+        flat = np.zeros((*batch, self.size**2), dtype=entries.dtype) if zeros is None else zeros
         flat.T[cols * self.size + rows] = entries.T.conj()
         flat.T[rows * self.size + cols] = entries.T
         return flat.reshape(*batch, self.size, self.size)
