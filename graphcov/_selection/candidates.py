@@ -155,16 +155,15 @@ class Candidates:
 def _rough_tol(near: Record) -> float:
     """Independent errors of size t in Σ cost a deviance of about n t² Σ K_ii K_jj, over the graph.
 
-    Most errors are far below the largest, so in trials the loss was about 10⁻⁴ of that.
+    Most errors are far below the largest, so in trials the loss was at most 10⁻³ of that.
     """
     graph = near.support
     if graph.size <= ROUGH_FROM_SIZE:
         return 0
     precisions = near.entries[: graph.size].real * diagonal(near.sample.summary().covariance)
     sizes = graph.products(np.sqrt(precisions))
-    return min(
-        ROUGHEST_TOL, (ROUGH_DEVIANCE / near.sample.n / graph.trace_product(sizes, sizes)) ** 0.5
-    )
+    deviance = near.sample.n * graph.trace_product(sizes, sizes)
+    return min(ROUGHEST_TOL, (ROUGH_DEVIANCE / deviance) ** 0.5)
 
 
 def _standardised(fit: Record) -> Moments:

@@ -19,6 +19,7 @@ from graphcov._core.basis import Basis
 MOST_PARAMETERS = 600
 # With more neighbours than this, a variable is taken to have all the others.
 MOST_NEIGHBOURS = 150
+# Neighbourhoods are taken in batches that fit in the cache.
 NUMBERS_AT_ONCE = 200_000
 # The absent pairs that are forecast in full.
 SHORTLIST = 400

@@ -97,6 +97,5 @@ def _on_the_fill(
         return None
     solution = certify(K, target, constraints, "Newton on the fill", exists=True)
     is_mendable = newton_is_affordable(newton_unknowns(constraints, np.iscomplexobj(K)))
-    return (
-        solution if solution.meets(tol) or (is_mendable and solution.error < USABLE_ERROR) else None
-    )
+    is_usable = solution.meets(tol) or (is_mendable and solution.error < USABLE_ERROR)
+    return solution if is_usable else None

@@ -86,7 +86,7 @@ def _descend(
 def _move(b: Array, penalty: Array, shrinks: bool, a: int, residual: complex) -> complex:
     """Set b[a] by soft thresholding, and return the change."""
     old, threshold = b[unsigned(a)], penalty[unsigned(a)]
-    if not shrinks:  # The next move then waits a third as long for this one.
+    if not shrinks:  # The next move then has less to wait for.
         move = residual
     elif b.itemsize == penalty.itemsize:  # A real number needs no division, and no branch.
         move = min(max(-old.real, residual.real - threshold), residual.real + threshold)

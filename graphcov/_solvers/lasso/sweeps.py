@@ -34,6 +34,7 @@ SINGLE_PATIENCE = 8
 # Each regression is solved to the first share of the last sweep's change; or to the second if the
 # sweeps are slow or the graph is dense, since a short move then hides a long way to go.
 INNER_SHARE, DEMANDING_INNER_SHARE = 0.03, 0.015
+# The sweeps in which W may still be as near to singular as R is.
 FIRST_FEW = 2
 # A little over-relaxation always helps, and much can cost W its definiteness.
 LEAST_OVERSHOOT, MOST_OVERSHOOT = 0.1, 0.85
