@@ -50,8 +50,9 @@ class Candidates:
             return None
         try:
             fit = self.fit_graph(Pattern.from_mask(graph), near, _rough_tol(near))
-            if fit.optimality_error > max(2 * _rough_tol(fit), self.tol):  # K has grown.
-                fit = self.fit_graph(fit.support, fit, _rough_tol(fit))
+            needed = _rough_tol(fit)
+            if fit.optimality_error > max(2 * needed, self.tol):  # K has grown.
+                fit = self.fit_graph(fit.support, fit, needed)
             return fit
         except ConvergenceError:
             return None

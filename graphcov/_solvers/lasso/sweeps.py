@@ -1,8 +1,9 @@
 """Column sweeps on the covariance, for the graphical lasso and for dense known graphs.
 
 Both minimise tr RK − log det K + Σ penalty_ij |K_ij| for a correlation matrix R. A penalty of
-zero leaves an entry free, as on the diagonal, and an infinite one makes it absent. The shares below
-come from trials, and affect only the speed. See the chapter "The graphical lasso".
+zero leaves an entry free, and an infinite one makes it absent; a known graph has only those two, so
+its regressions keep their members and need no penalties. The shares below come from trials, and
+affect only the speed. See the chapter "The graphical lasso".
 """
 
 import math
@@ -183,4 +184,4 @@ def _better_overshoot(overshoot: float, rate: float) -> float:
         return overshoot
     plain_rate = (rate + overshoot) ** 2 / (rate * (1 + overshoot) ** 2)
     best = 2 / (1 + math.sqrt(max(1 - plain_rate, 0))) - 1
-    return min(max(best, (best + rate) / 2), overshoot + 0.3, MOST_OVERSHOOT)
+    return min((best + rate) / 2, overshoot + 0.3, MOST_OVERSHOOT)
