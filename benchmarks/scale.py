@@ -10,10 +10,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.sparse.linalg import splu
 
 import graphcov
 from benchmarks.estimation import matern_rows
-from benchmarks.measure import timed_with_memory
+from benchmarks.measure import best_time, timed_with_memory
 
 ROWS = 100
 CASES = [
@@ -53,7 +54,9 @@ def measure(kind: str, size: int) -> dict:
     X, edges = problem(kind, size)
     fit, seconds, megabytes = timed_with_memory(lambda: graphcov.fit(X, edges))
     row = {"graph": kind, "variables": size, "seconds": seconds, "megabytes": megabytes}
-    return row | {"error": fit.optimality_error}
+    K, options = fit.sparse_precision.tocsc(), {"SymmetricMode": True}
+    factorise = partial(splu, K, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+    return row | {"error": fit.optimality_error, "superlu_seconds": best_time(factorise)}
 
 
 def noise(rows: int, size: int) -> np.ndarray:
